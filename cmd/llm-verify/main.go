@@ -1,0 +1,62 @@
+// Command llm-verify tells whether an LLM endpoint serves the model it sells
+// and bills honestly.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// cli is the command line. Each command has a file of its own.
+type cli struct {
+	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
+	Simulate   simulateCmd   `cmd:"" help:"Serve a fake lane, or a proxy before a real one, with chosen faults."`
+	Tensorseed tensorseedCmd `cmd:"" help:"Check Tensorseed catalogs, claims, signed responses and challenges."`
+}
+
+// A console is where a command reads and writes. Run methods take it, and a
+// context that ends at Ctrl-C.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// After the first signal a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
+}
+
+func execute(ctx context.Context, args []string, con *console) int {
+	parser := kong.Must(&cli{},
+		kong.Name("llm-verify"),
+		kong.Description("Tells whether an LLM endpoint serves the model it sells and bills honestly."),
+		kong.Writers(con.out, con.err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(con),
+	)
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(con.err, "llm-verify: %v\nTry --help.\n", err)
+		return usageCode(err)
+	}
+	err = command.Run()
+	if err == nil {
+		return exitPass
+	}
+	exit := &exitError{code: exitUsage, err: err}
+	errors.As(err, &exit)
+	if exit.err != nil {
+		fmt.Fprintf(con.err, "llm-verify: %v\n", exit.err)
+	}
+	return exit.code
+}
