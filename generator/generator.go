@@ -109,6 +109,17 @@ func Families() []Family {
 		{"stock", 1, Levels{3, 9, 18}, stock},
 		{"calculation", 1, Levels{3, 7, 14}, calculation},
 		{"orders", 1, Levels{3, 9, 22}, orders},
+		{"swaps", 1, Levels{2, 10, 24}, swaps},
+		{"workflow", 1, Levels{2, 12, 40}, workflow},
+		{"walk", 1, Levels{3, 12, 30}, walk},
+		{"rewrite", 1, Levels{2, 8, 20}, rewrite},
+		{"code", 1, Levels{3, 6, 14}, code},
+		{"spreadsheet", 1, Levels{2, 8, 17}, spreadsheet},
+		{"schedule", 1, Levels{2, 8, 17}, schedule},
+		{"route", 1, Levels{2, 7, 16}, route},
+		{"liars", 1, Levels{2, 7, 14}, liars},
+		{"dates", 1, Levels{2, 6, 14}, reschedule},
+		{"journey", 1, Levels{2, 8, 17}, journey},
 	}
 }
 
