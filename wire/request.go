@@ -45,20 +45,37 @@ type Request struct {
 	// thinking level, or likewise as a budget.
 	Effort       Effort `json:"effort,omitempty"`
 	EffortBudget bool   `json:"effort_budget,omitempty"`
+
+	// The rest is set by DecodeRequest, for counting, and is never encoded.
+
+	// SystemParts holds the blocks of System when there were several.
+	SystemParts []Part `json:"system_parts,omitempty"`
+	// CacheHour says that a cache marker asked for the one-hour lifetime.
+	CacheHour bool `json:"cache_hour,omitempty"`
+	// SerialTools says that parallel tool calls were turned off.
+	SerialTools bool `json:"serial_tools,omitempty"`
+	// MediaResolution is Gemini's low, medium or high.
+	MediaResolution string `json:"media_resolution,omitempty"`
+	// Unseen names input that is billed but is not in the body, such as an
+	// earlier response, a stored file or a server tool's own prompt.
+	Unseen []string `json:"unseen,omitempty"`
 }
 
 // A Role says who speaks in a message.
 type Role string
 
-// The roles. Tool results are parts of a user message.
+// The roles. Tool results are parts of a user message. System is only for
+// instructions after the first, which Request.System holds.
 const (
 	User      Role = "user"
 	Assistant Role = "assistant"
+	System    Role = "system"
 )
 
 // A Message is one turn of a conversation.
 type Message struct {
 	Role  Role   `json:"role"`
+	Name  string `json:"name,omitempty"` // OpenAI Chat only
 	Parts []Part `json:"parts"`
 }
 
@@ -99,6 +116,8 @@ type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	Parameters  json.RawMessage `json:"parameters,omitempty"` // JSON Schema
+	Strict      bool            `json:"strict,omitempty"`
+	Cache       bool            `json:"cache,omitempty"` // ends a cacheable prefix
 }
 
 // A ToolCall is the model's call of a tool. Arguments is text because a lane
@@ -107,6 +126,8 @@ type ToolCall struct {
 	ID        string `json:"id,omitempty"`
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
+	// Signature is Gemini's thought signature, which must go back with the call.
+	Signature string `json:"signature,omitempty"`
 }
 
 // A ToolResult answers a ToolCall with text and images.
@@ -136,6 +157,7 @@ const (
 type Format struct {
 	Name   string          `json:"name,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
+	Loose  bool            `json:"loose,omitempty"` // turns off OpenAI's strict mode
 }
 
 // An Effort is a level of reasoning.
