@@ -27,13 +27,15 @@ var (
 	latexText   = pattern(`\\(?:text|math)[a-z]*\s*\{([^{}]*)\}`)
 	bold        = pattern(`\*\*([^*\n]+)\*\*|__([^_\n]+)__`)
 	sentenceEnd = pattern(`[.!?]["'»)]*(?:\s+|$)|[。\n]\s*`)
+	shortMonth  = pattern(`\b(jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.( \d)`)
 	aside       = pattern(`\([^()]*\)`)
 
 	// answerMarker announces a final answer.
 	answerMarker = pattern(`\banswer\b»?(?: to (?:the|this|your) (?:question|problem))?(?: is\b|[ \t]*[:=\n]| would be\b| should be\b)|<answer>|"answer"\s*:|\bfinal result»?\s*:|答案»?\s*(?:是|为|:)|答\s*:|⟦`)
 	correction   = pattern(`\b(?:wait|actually|correction|oops|mistake|on second thought|scratch that|re-?check|re-?calculat\w+)\b|等等|更正|不对`)
-	conclusion   = pattern(`\b(?:so|therefore|thus|hence|finally|final|left|remain\w*|total|sum|result\w*|ends?|prints?|printed|outputs?|shortest|arrives?|now|answer)\b|所以|因此|最终|最后|剩`)
-	hedge        = pattern(`\?|\b(?:if|unless|cannot|can't|unable|not|maybe|perhaps|either|so far|next|let's|let me|need to|unclear)\b|n't\b|无法|可能`)
+	conclusion   = pattern(`\b(?:so|therefore|thus|hence|finally|final|left|remain\w*|total|sum|result\w*|ends?|prints?|printed|outputs?|shortest|arrives?|now|answer|value|coordinate|new)\b|所以|因此|最终|最后|剩`)
+	hedge        = pattern(`\?|\b(?:if|unless|cannot|can't|unable|not|maybe|perhaps|either|so far|next|let's|let me|need to|unclear|thousand|million)\b|n't\b|\dk\b|无法|可能`)
+	dangling     = pattern(`(?:[,=+*/(-]|\b(?:and|then|the|so|is|has|to|of|with))\s*$`)
 	refusal      = pattern(`\bi(?: am|'m)? (?:really |just )?(?:can't|cannot|can not|won't|will not|unable to|not able to|must decline|have to decline|refuse)|(?:无法|不能)(?:回答|提供|帮|协助|满足)`)
 )
 
@@ -44,10 +46,7 @@ var (
 // label its answer, nowhere in the reply. Text alone does not always show that a
 // reply was cut off: a caller who knows should not count such a reply as Wrong.
 func GradeReply(reply string, qs ...Question) []Grade {
-	text := plain(reply)
-	for _, q := range qs {
-		text = withoutQuestion(text, q)
-	}
+	text := withoutQuestions(plain(reply), qs)
 	grades := make([]Grade, len(qs))
 	if len(qs) == 1 {
 		grades[0] = gradeAlone(qs[0], text)
@@ -73,6 +72,7 @@ func plain(reply string) string {
 	}
 	text = latexText().ReplaceAllString(text, "$1")
 	text = boxed().ReplaceAllString(text, "⟦$1⟧")
+	text = shortMonth().ReplaceAllString(text, "$1$2")
 	text = bold().ReplaceAllString(text, "«$1$2»")
 	return strings.TrimSpace(markup.Replace(text))
 }
@@ -83,15 +83,22 @@ var markup = strings.NewReplacer(
 	"\u00a0", " ", "\u202f", " ", "\u2009", " ", "→", "=", "->", "=", "=>", "=", "<b>", "«", "</b>", "»",
 )
 
-// withoutQuestion removes the sentences of q that a reply restates. Short ones
-// stay, since they may be part of a longer sentence of the reply's own.
-func withoutQuestion(text string, q Question) string {
-	for _, s := range sentences(plain(q.Text)) {
-		if s = strings.TrimSpace(s); len(s) >= 20 {
-			text = strings.ReplaceAll(text, s, "")
+// withoutQuestions removes the sentences that a reply repeats from the questions.
+func withoutQuestions(text string, qs []Question) string {
+	asked := map[string]bool{}
+	for _, q := range qs {
+		for _, s := range sentences(plain(q.Text)) {
+			asked[strings.TrimSpace(s)] = true
 		}
 	}
-	return strings.TrimSpace(text)
+	var kept strings.Builder
+	for _, s := range sentences(text) {
+		if asked[strings.TrimSpace(s)] {
+			s = "\n"
+		}
+		kept.WriteString(s)
+	}
+	return strings.TrimSpace(kept.String())
 }
 
 // sentences splits text, keeping every byte.
@@ -180,7 +187,7 @@ func gradeStatement(q Question, statement string) Grade {
 		return Unanswered
 	}
 	if !holdsAnswer(q, statement) {
-		if hedge().MatchString(statement) {
+		if hedge().MatchString(statement) || !strings.HasSuffix(statement, "\n") && dangling().MatchString(statement) {
 			return Unanswered
 		}
 		return Wrong

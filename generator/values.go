@@ -13,11 +13,11 @@ func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
-const monthNames = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?`
+const monthNames = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`
 
 var (
 	numberValue  = pattern(`(?:(?:^|[\s(:=⟦«])(-))?(\d{1,3}(?:[,' ]\d{3})+\b|\d+)(\.\d+)?`)
-	digitsValue  = pattern(`\d(?:[ ,-]{0,2}\d){2,}`)
+	digitsValue  = pattern(`\d(?:(?:[ ,-]{0,3}|,? and )\d){2,}`)
 	clockValue   = pattern(`\b(\d{1,2})[:.h时点](\d{2})(?::00)?(?:\s?([ap])\.?m\b)?|\b(\d{1,2})\s?([ap])\.?m\b`)
 	numericDate  = pattern(`(?:(\d{4})\s?[-/年]\s?(\d{1,2})\s?[-/月]|(\d{1,2})\s?月)\s?(\d{1,2})`)
 	writtenDate  = pattern(`\b(?:(\d{1,2})(?:st|nd|rd|th)?(?: of)? ` + monthNames + `|` + monthNames + ` (?:the )?(\d{1,2})(?:st|nd|rd|th)?\b)(?:,? (\d{4}))?`)
@@ -36,7 +36,7 @@ func values(q Question, text string) []string {
 	case Digits:
 		var found []string
 		for _, m := range digitsValue().FindAllString(text, -1) {
-			digits := slices.DeleteFunc(strings.Split(m, ""), func(s string) bool { return s < "0" })
+			digits := slices.DeleteFunc(strings.Split(m, ""), func(s string) bool { return s < "0" || s > "9" })
 			found = append(found, strings.Join(digits, " "))
 		}
 		return found
