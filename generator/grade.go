@@ -28,6 +28,7 @@ var (
 	bold        = pattern(`\*\*([^*\n]+)\*\*|__([^_\n]+)__`)
 	sentenceEnd = pattern(`[.!?]["'»)]*(?:\s+|$)|[。\n]\s*`)
 	shortMonth  = pattern(`\b(jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.( \d)`)
+	stepNumber  = pattern(`(?m)^[ #«]*(?:step \d+[.:]?|\d+[.)]) +(\S)`)
 	aside       = pattern(`\([^()]*\)`)
 
 	// answerMarker announces a final answer.
@@ -225,6 +226,7 @@ func leads(q Question, statement string) bool {
 
 // gradeFree grades text that announces no answer, by the last sentence that holds a value.
 func gradeFree(q Question, text string) Grade {
+	text = stepNumber().ReplaceAllString(text, "$1")
 	all := sentences(text)
 	for i, s := range slices.Backward(all) {
 		if len(values(q, s)) == 0 {

@@ -45,7 +45,7 @@ func TestGradeOneQuestion(t *testing.T) {
 		}},
 		{lamps, unanswered, []string{
 			"", "Good question!", "<think>38 - 4 = 34, so the answer is 34", "38 - 4 = 34. So 34 are left. Then 7", "So 34 are left. Next we add the delivery.",
-			"Answer: 41 or 42", "Answer: 12 or 41", "Do you mean 38 lamps in total?", lamps.Text, "Answer:", "Answer: one moment",
+			"Answer: 41 or 42", "Answer: 12 or 41", "Do you mean 38 lamps in total?", lamps.Text, "Answer:", "Answer: one moment", "40. Count the stock.\n41. Report it.",
 			"The total is 41. Without the delivery the total would be 34.", "Answer: 34 before the delivery.\nWith it there are 41.",
 			"Answer: 41\nWait, that is a mistake. It should be 12.", "So the count after the sale is 34, and the", "I will give the answer: first, 38 - 4 = 34 and",
 		}},

@@ -17,6 +17,7 @@ import (
 // cli is the command line. Each command has a file of its own.
 type cli struct {
 	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
+	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`
 	Simulate   simulateCmd   `cmd:"" help:"Serve a fake lane, or a proxy before a real one, with chosen faults."`
 	Tensorseed tensorseedCmd `cmd:"" help:"Check Tensorseed catalogs, claims, signed responses and challenges."`
 }
