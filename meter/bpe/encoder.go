@@ -142,8 +142,6 @@ type memoEntry struct {
 	count int
 }
 
-var memoSeed = maphash.MakeSeed()
-
 // newMemo sizes a memo for a text, up to 384 KB so that it stays in a core's cache.
 func newMemo(textSize int) memo {
 	if textSize < 2048 {
@@ -153,5 +151,5 @@ func newMemo(textSize int) memo {
 }
 
 func (m memo) entry(s string) *memoEntry {
-	return &m[maphash.String(memoSeed, s)&uint64(len(m)-1)]
+	return &m[maphash.String(seed, s)&uint64(len(m)-1)]
 }

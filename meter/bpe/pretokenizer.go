@@ -3,7 +3,6 @@ package bpe
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -108,11 +107,7 @@ func (p *pipeline) addStep(step preTokenizer) error {
 		}
 		return nil
 	case "Digits":
-		limit := math.MaxInt
-		if step.IndividualDigits {
-			limit = 1
-		}
-		p.addKnown(knownPattern{scan: scanDigits(limit)})
+		p.addKnown(knownPattern{scan: scanNumerals(step.IndividualDigits)})
 		return nil
 	case "Punctuation":
 		if step.Behavior == "" {

@@ -49,7 +49,7 @@ var knownPatterns = map[string]knownPattern{
 	patternO200k:    {scan: scanO200k, words: true},
 	patternTekken:   {scan: func(s string) int { return scanCased(s, false, 1) }, words: true},
 	patternDeepSeek: {scan: scanDeepSeek, words: true, gaps: true},
-	patternDigits:   {scan: scanDigits(3), gaps: true},
+	patternDigits:   {scan: scanDigits, gaps: true},
 	patternCJK:      {scan: scanCJK, gaps: true},
 }
 
@@ -207,22 +207,37 @@ func scanDeepSeek(s string) int {
 	return end
 }
 
-// scanDigits isolates numbers, at most limit characters to a piece.
-func scanDigits(limit int) scanner {
-	return func(s string) int {
-		if n := digitsEnd(s, limit); n > 0 {
-			return n
-		}
-		return skip(s, 0, ^number)
+func scanDigits(s string) int {
+	if n := digitsEnd(s, 3); n > 0 {
+		return n
 	}
+	return skip(s, 0, ^number)
 }
 
 func scanCJK(s string) int {
-	isCJK := func(r rune) bool { return 0x4E00 <= r && r <= 0x9FA5 || 0x3040 <= r && r <= 0x30FF }
+	return runEnd(s, func(r rune) bool { return 0x4E00 <= r && r <= 0x9FA5 || 0x3040 <= r && r <= 0x30FF })
+}
+
+// scanNumerals is the Digits pre-tokenizer. It asks Rust, not a pattern, what a
+// number is, and so knows those added in Unicode 17.0.
+func scanNumerals(individual bool) scanner {
+	isNumeral := func(r rune) bool {
+		return classes[r] == number || 0x11DE0 <= r && r <= 0x11DE9 || 0x16FF4 <= r && r <= 0x16FF6
+	}
+	return func(s string) int {
+		if r, size := utf8.DecodeRuneInString(s); individual && isNumeral(r) {
+			return size
+		}
+		return runEnd(s, isNumeral)
+	}
+}
+
+// runEnd returns the offset of the first character that test tells from the one before.
+func runEnd(s string, test func(rune) bool) int {
 	first, _ := utf8.DecodeRuneInString(s)
-	inside := isCJK(first)
+	inside := test(first)
 	for i, r := range s {
-		if isCJK(r) != inside {
+		if test(r) != inside {
 			return i
 		}
 	}

@@ -1,6 +1,7 @@
 package bpe
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"strings"
 )
@@ -27,7 +28,7 @@ type vocabulary struct {
 
 	// Only a tokenizer.json sets these.
 	unmerged    map[string]int // tokens that no merges make but that a whole piece may be
-	lacksBytes  bool           // some byte of valid UTF-8 has no token
+	lacksBytes  bool           // some byte has no token
 	unknown     int            // the id given to such a byte, or -1 to drop it
 	fuseUnknown bool           // a run of such bytes is one token
 }
@@ -84,7 +85,11 @@ func (v *vocabulary) insert(token string, r rank) {
 		v.pairs[pairIndex(token)] = r
 	}
 	head, tail := shortKey(token)
-	i := v.home(hashKey(head, tail, len(token)))
+	hash := hashKey(head, tail, len(token))
+	if len(token) > slotBytes {
+		hash = maphash.String(seed, token)
+	}
+	i := v.home(hash)
 	for v.slots[i].meta != 0 {
 		i = v.after(i)
 	}
@@ -103,8 +108,12 @@ func (v *vocabulary) find(s string, n int) rank {
 	} else {
 		head, tail = shortKey(s[:n])
 	}
+	hash := hashKey(head, tail, n)
+	if n > slotBytes {
+		hash = maphash.String(seed, s[:n])
+	}
 	size := uint8(min(n, 255))
-	for i := v.home(hashKey(head, tail, n)); ; i = v.after(i) {
+	for i := v.home(hash); ; i = v.after(i) {
 		at := &v.slots[i]
 		if at.head == head && at.tail == tail && uint8(at.meta) == size &&
 			(n <= slotBytes || v.token(v.id(at.meta>>8)) == s[:n]) {
@@ -145,6 +154,9 @@ func shortKey(s string) (head uint64, tail uint32) {
 // golden is 2^64 divided by the golden ratio, the usual multiplier for hashing.
 const golden = 0x9E3779B97F4A7C15
 
+var seed = maphash.MakeSeed()
+
+// hashKey hashes a token that fits a slot. It is kept small enough to be inlined.
 func hashKey(head uint64, tail uint32, n int) uint64 {
 	h := (head + uint64(n)) * golden
 	return (h ^ h>>32 ^ uint64(tail)) * golden
