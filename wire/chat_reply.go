@@ -147,6 +147,9 @@ func (p *Parser) chatToolCall(v gjson.Result, partial bool) {
 	if custom := v.Get("custom"); name == "" && custom.Get("name").Str != "" {
 		name, arguments = custom.Get("name").Str, custom.Get("input")
 	}
+	if name == "" && id == "" && jsonText(arguments) == "" {
+		return // a placeholder
+	}
 	if !partial {
 		p.addArguments(p.newCall(id, name), arguments)
 		return

@@ -79,7 +79,7 @@ func newChatRequest(r *Request) *chatRequest {
 	default:
 		out.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: cmp.Or(f.Name, "reply"), Schema: f.Schema, Strict: !f.Loose},
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: cmp.Or(f.Name, "reply"), Description: f.Description, Schema: f.Schema, Strict: !f.Loose},
 		}
 	}
 	return out

@@ -56,6 +56,8 @@ type Request struct {
 	SerialTools bool `json:"serial_tools,omitempty"`
 	// MediaResolution is Gemini's low, medium or high.
 	MediaResolution string `json:"media_resolution,omitempty"`
+	// ProtoSchemas says that Gemini's tools came in its own schema type and not as JSON Schema.
+	ProtoSchemas bool `json:"proto_schemas,omitempty"`
 	// Unseen names input that is billed but is not in the body, such as an
 	// earlier response, a stored file or a server tool's own prompt.
 	Unseen []string `json:"unseen,omitempty"`
@@ -155,9 +157,10 @@ const (
 
 // A Format is the JSON Schema that a reply must follow. With no Schema, any JSON object will do.
 type Format struct {
-	Name   string          `json:"name,omitempty"`
-	Schema json.RawMessage `json:"schema,omitempty"`
-	Loose  bool            `json:"loose,omitempty"` // turns off OpenAI's strict mode
+	Name        string          `json:"name,omitempty"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	Loose       bool            `json:"loose,omitempty"` // turns off OpenAI's strict mode
 }
 
 // An Effort is a level of reasoning.

@@ -61,10 +61,11 @@ type responsesTool struct {
 }
 
 type responsesFormat struct {
-	Type   string          `json:"type"`
-	Name   string          `json:"name,omitempty"`
-	Schema json.RawMessage `json:"schema,omitempty"`
-	Strict bool            `json:"strict,omitempty"`
+	Type        string          `json:"type"`
+	Name        string          `json:"name,omitempty"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	Strict      bool            `json:"strict,omitempty"`
 }
 
 const includeLogprobs = "message.output_text.logprobs"
@@ -97,7 +98,7 @@ func newResponsesRequest(r *Request) *responsesRequest {
 	case len(f.Schema) == 0:
 		out.Text.Format.Type = "json_object"
 	default:
-		out.Text.Format = responsesFormat{Type: "json_schema", Name: cmp.Or(f.Name, "reply"), Schema: f.Schema, Strict: !f.Loose}
+		out.Text.Format = responsesFormat{Type: "json_schema", Name: cmp.Or(f.Name, "reply"), Description: f.Description, Schema: f.Schema, Strict: !f.Loose}
 	}
 	return out
 }

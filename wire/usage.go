@@ -137,7 +137,9 @@ func parseUsage(block gjson.Result, d Dialect) (u Usage, tier string) {
 			u.WebSearches.prefer(v.Get("web_search_requests"))
 			u.WebSearches.prefer(v.Get("web_search_calls"))
 			u.WebFetches.read(v.Get("web_fetch_requests"))
-		case "promptTokensDetails":
+		case "cacheDetails": // Bedrock
+			u.CacheWrite1h.read(v.Get(`#(ttl=="1h").inputTokens`))
+		case "promptTokensDetails", "promptTokenDetails":
 			u.InputModes.readList(v)
 		case "cacheTokensDetails":
 			u.CacheModes.readList(v)
