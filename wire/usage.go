@@ -35,6 +35,8 @@ type Usage struct {
 	ToolPrompt  Count `json:"tool_prompt,omitzero"`
 	WebSearches Count `json:"web_searches,omitzero"`
 	WebFetches  Count `json:"web_fetches,omitzero"`
+	// AudioSeconds is Mistral's length of audio input, whose tokens are only in Total.
+	AudioSeconds Count `json:"audio_seconds,omitzero"`
 
 	InputModes      Modes `json:"input_modes,omitzero"`
 	CacheModes      Modes `json:"cache_modes,omitzero"`
@@ -118,6 +120,8 @@ func parseUsage(block gjson.Result, d Dialect) (u Usage, tier string) {
 			u.CacheWrite.prefer(v)
 		case "reasoning_tokens", "thoughtsTokenCount":
 			u.Reasoning.prefer(v)
+		case "prompt_audio_seconds":
+			u.AudioSeconds.read(v)
 		case "toolUsePromptTokenCount":
 			u.ToolPrompt.read(v)
 		case "prompt_tokens_details", "input_tokens_details":
@@ -217,7 +221,7 @@ func (m *Modes) readList(list gjson.Result) {
 func (u *Usage) counts() []*Count {
 	return []*Count{
 		&u.Input, &u.Output, &u.Total, &u.CacheRead, &u.CacheWrite, &u.Reasoning,
-		&u.CacheWrite5m, &u.CacheWrite1h, &u.ToolPrompt, &u.WebSearches, &u.WebFetches,
+		&u.CacheWrite5m, &u.CacheWrite1h, &u.ToolPrompt, &u.WebSearches, &u.WebFetches, &u.AudioSeconds,
 		&u.InputModes.Audio, &u.InputModes.Image, &u.InputModes.Video,
 		&u.CacheModes.Audio, &u.CacheModes.Image, &u.CacheModes.Video,
 		&u.OutputModes.Audio, &u.OutputModes.Image, &u.OutputModes.Video,
