@@ -104,7 +104,8 @@ func (p *Parser) chatMessage(m gjson.Result, partial bool) {
 		case "tool_calls":
 			calls = v
 		case "function_call":
-			if v.IsObject() {
+			// Go relays write every field, so an empty call or audio is none.
+			if v.Get("name").Str != "" || v.Get("arguments").String() != "" {
 				c := p.callAt["function"]
 				if c == nil {
 					c = p.newCall("", v.Get("name").Str, "function")
@@ -112,7 +113,7 @@ func (p *Parser) chatMessage(m gjson.Result, partial bool) {
 				p.addArguments(c, v.Get("arguments"))
 			}
 		case "audio", "images":
-			if v.IsObject() || v.Get("0").Exists() {
+			if v.Get("id").Str+v.Get("data").Str+v.Get("transcript").Str != "" || v.Get("0").Exists() {
 				p.skip(key.Str)
 			}
 		}

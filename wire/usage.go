@@ -120,6 +120,8 @@ func parseUsage(block gjson.Result, d Dialect) (u Usage, tier string) {
 			u.CacheWrite.prefer(v)
 		case "reasoning_tokens", "thoughtsTokenCount":
 			u.Reasoning.prefer(v)
+		case "num_search_queries": // Perplexity
+			u.WebSearches.prefer(v)
 		case "prompt_audio_seconds":
 			u.AudioSeconds.read(v)
 		case "toolUsePromptTokenCount":
@@ -141,6 +143,9 @@ func parseUsage(block gjson.Result, d Dialect) (u Usage, tier string) {
 			u.WebSearches.prefer(v.Get("web_search_requests"))
 			u.WebSearches.prefer(v.Get("web_search_calls"))
 			u.WebFetches.read(v.Get("web_fetch_requests"))
+		case "billed_units": // Cohere
+			u.Input.read(v.Get("input_tokens"))
+			u.Output.read(v.Get("output_tokens"))
 		case "cacheDetails": // Bedrock
 			u.CacheWrite1h.read(v.Get(`#(ttl=="1h").inputTokens`))
 		case "promptTokensDetails", "promptTokenDetails":
