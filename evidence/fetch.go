@@ -45,6 +45,8 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// Certificate is the server's own TLS certificate, in DER, if there was one.
+	Certificate []byte
 
 	// URL is where the answer came from. [Fetch.Get] sets it.
 	URL string
@@ -153,6 +155,10 @@ func Over(transport http.RoundTripper) Fetch {
 		if int64(len(body)) > limit {
 			return nil, fmt.Errorf("%s: larger than the limit of %d bytes", r.URL, limit)
 		}
-		return &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
+		answer := &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}
+		if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {
+			answer.Certificate = resp.TLS.PeerCertificates[0].Raw
+		}
+		return answer, nil
 	}
 }
