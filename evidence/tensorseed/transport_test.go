@@ -1,0 +1,136 @@
+package tensorseed_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	ts "github.com/llmverify/llm-verify/evidence/tensorseed"
+	tt "github.com/llmverify/llm-verify/evidence/tensorseed/tensorseedtest"
+)
+
+// canned is a transport that gives one response, in chunks of a fixed size.
+type canned struct {
+	header http.Header
+	body   []byte
+	chunk  int
+}
+
+func (c canned) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: c.header, Body: io.NopCloser(&c)}, nil
+}
+
+func (c *canned) Read(p []byte) (int, error) {
+	if len(c.body) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, c.body[:min(c.chunk, len(c.body))])
+	c.body = c.body[n:]
+	return n, nil
+}
+
+func open(t *ts.Transport, id string, header http.Header, body []byte, chunk int) (*http.Response, error) {
+	t.Base = canned{header, body, chunk}
+	return t.RoundTrip(&http.Request{Header: http.Header{ts.HeaderRequestID: {id}}})
+}
+
+func readThrough(t *ts.Transport, id string, header http.Header, body []byte, chunk int) ([]byte, error) {
+	resp, err := open(t, id, header, body, chunk)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return io.ReadAll(resp.Body)
+}
+
+func TestTransportBeforeASeller(t *testing.T) {
+	s := newSeller(t)
+	var seen []error
+	client := &http.Client{Transport: &ts.Transport{
+		Verifier: ts.NewVerifier(s.Claim), Model: tt.ModelID,
+		Observe: func(_ *http.Request, _ *ts.Signature, err error) { seen = append(seen, err) },
+	}}
+	for _, request := range []string{`{}`, `{"stream":true}`} {
+		resp := must(client.Post(s.URL+"/chat/completions", "application/json", strings.NewReader(request)))
+		if body := must(io.ReadAll(resp.Body)); !bytes.Contains(body, []byte("choices")) {
+			t.Errorf("%s", body)
+		}
+		resp.Body.Close()
+	}
+	must(client.Post(s.URL+"/chat/completions", "application/json", strings.NewReader(`{"stream":true}`))).Body.Close()
+	must(client.Get(ts.RevocationsURL(s.URL))).Body.Close() // the proxy's own 404
+	if len(seen) != 4 || seen[0] != nil || seen[1] != nil || !errors.Is(seen[2], ts.ErrAbandoned) || ts.LabelOf(seen[3]) != ts.Absent {
+		t.Errorf("observed %v", seen)
+	}
+}
+
+func TestStreamsInAnyChunks(t *testing.T) {
+	s := newSeller(t)
+	header, body := signed(s, "id", []byte(strings.Repeat("data: {\"text\":\"[DONE]\"}\n\n", 100)+"data: [DONE]\n\n"), true, time.Now())
+	for chunk := 1; chunk < 4000; chunk += 1 + chunk/8 {
+		got, err := readThrough(&ts.Transport{Verifier: ts.NewVerifier(s.Claim)}, "id", header, body, chunk)
+		if err != nil || !bytes.Equal(got, body) {
+			t.Fatalf("chunks of %d: %v", chunk, err)
+		}
+		got, err = readThrough(&ts.Transport{Verifier: ts.NewVerifier(s.Claim)}, "id", header, bytes.Replace(body, []byte("text"), []byte("next"), 1), chunk)
+		if ts.LabelOf(err) != ts.BodyHashMismatch || bytes.Contains(got, []byte("data: [DONE]")) {
+			t.Fatalf("altered, in chunks of %d: %v, ending %q", chunk, err, got[len(got)-20:])
+		}
+	}
+}
+
+func TestReplaysAreRefusedEvenWhenForgotten(t *testing.T) {
+	s, start := newSeller(t), time.Now()
+	transport := &ts.Transport{Verifier: ts.NewVerifier(s.Claim), Remember: 8}
+	for _, want := range []ts.Label{"", ts.Replayed} {
+		for i := range 50 {
+			id := fmt.Sprint(i)
+			header, body := signed(s, id, []byte("{}\n"), i%2 == 0, start.Add(time.Duration(i)*time.Second))
+			if _, err := readThrough(transport, id, header, body, 100); ts.LabelOf(err) != want {
+				t.Fatalf("response %d: %v, want %q", i, err, want)
+			}
+		}
+	}
+}
+
+func longStream(s *tt.Seller) (http.Header, []byte) {
+	event := "data: " + strings.Repeat("x", 248) + "\n\n"
+	return signed(s, "id", bytes.Repeat([]byte(event), 64<<20/len(event)), true, time.Now())
+}
+
+func TestLongStreamTakesConstantMemory(t *testing.T) {
+	s := newSeller(t)
+	header, body := longStream(s)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	resp := must(open(&ts.Transport{Verifier: ts.NewVerifier(s.Claim)}, "id", header, body, 4096))
+	defer resp.Body.Close()
+	must(io.Copy(io.Discard, resp.Body))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 256<<10 {
+		t.Errorf("allocated %d bytes", allocated)
+	}
+}
+
+func BenchmarkStream64MB(b *testing.B) {
+	s := newSeller(b)
+	header, body := longStream(s)
+	v, first, buf := ts.NewVerifier(s.Claim), time.Duration(0), make([]byte, 256)
+	b.SetBytes(int64(len(body)))
+	b.ReportAllocs()
+	for b.Loop() {
+		start := time.Now()
+		resp := must(open(&ts.Transport{Verifier: v}, "id", header, body, 4096))
+		must(resp.Body.Read(buf))
+		first += time.Since(start)
+		must(io.Copy(io.Discard, resp.Body))
+		resp.Body.Close()
+	}
+	b.ReportMetric(float64(first)/float64(b.N), "ns/first-chunk")
+}
