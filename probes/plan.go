@@ -1,0 +1,74 @@
+package probes
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/llmverify/llm-verify/generator"
+	"github.com/llmverify/llm-verify/meter"
+	"github.com/llmverify/llm-verify/meter/bpe"
+	"github.com/llmverify/llm-verify/wire"
+)
+
+// A Plan is what was decided before the first request. It is recorded with the
+// run, so that a replay judges by the facts and prices of that day.
+type Plan struct {
+	Seed    uint64    `json:"seed,string"`
+	Started time.Time `json:"started"`
+	Depth   Depth     `json:"depth"`
+
+	// Address is the lane's base address, without credentials.
+	Address string       `json:"address"`
+	Dialect wire.Dialect `json:"protocol"`
+	// Model is the name sent to the lane, and Claimed the model it is sold as.
+	Model   string `json:"model"`
+	Claimed string `json:"claimed_model"`
+	// Keyed says that requests carry a credential.
+	Keyed bool `json:"keyed"`
+
+	// Facts describes the claimed model. Rates is nil when it has no known price.
+	Facts meter.Model  `json:"facts"`
+	Rates *meter.Rates `json:"rates,omitempty"`
+
+	// Alpha bounds the chance that the run's statistics accuse an honest lane.
+	Alpha float64 `json:"alpha"`
+	// Context is the prompt size to test up to, in tokens. Zero tests none.
+	Context int `json:"context,omitempty"`
+
+	// Families makes the graded questions. It is nil in a replay, which reads
+	// the questions from the transcript's notes.
+	Families []generator.Family `json:"-"`
+	// Tokenizer is the model's own, if the user named one. It is nil in a
+	// replay, which reads its counts from the notes.
+	Tokenizer *bpe.Tokenizer `json:"-"`
+
+	// Probes lists the selected probes, and Required those that must reach a result.
+	Probes   []string `json:"probes"`
+	Required []string `json:"required,omitempty"`
+}
+
+// Rand returns the random stream with this name. Streams are independent, so
+// drawing from one changes no other probe's questions.
+func (p *Plan) Rand(name string) *rand.Rand { return generator.Rand(p.Seed, name) }
+
+// A Depth is how much a run spends.
+type Depth string
+
+// The depths.
+const (
+	Fast     Depth = "fast"
+	Balanced Depth = "balanced"
+	Forensic Depth = "forensic"
+)
+
+// Pick returns the number given for this depth.
+func (d Depth) Pick(fast, balanced, forensic int) int {
+	switch d {
+	case Fast:
+		return fast
+	case Forensic:
+		return forensic
+	default:
+		return balanced
+	}
+}

@@ -1,0 +1,66 @@
+// Package suite lists the built-in probes, and selects from a list.
+package suite
+
+import (
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/billing"
+	"github.com/llmverify/llm-verify/probes/channel"
+	"github.com/llmverify/llm-verify/probes/consistency"
+	"github.com/llmverify/llm-verify/probes/contract"
+	"github.com/llmverify/llm-verify/probes/identity"
+	"github.com/llmverify/llm-verify/probes/perf"
+	"github.com/llmverify/llm-verify/probes/stream"
+)
+
+// All returns the built-in probes in the order that they are planned and reported.
+func All() []probes.Probe {
+	return []probes.Probe{
+		contract.Preflight,
+		contract.Catalog,
+		contract.Schema,
+		contract.ModelEcho,
+		contract.MissingVersion,
+		contract.MissingAuth,
+		contract.InvalidModel,
+		contract.ErrorEnvelope,
+		contract.StopReason,
+		contract.MaxTokens,
+		contract.StopSequence,
+		contract.SystemAdherence,
+		contract.ReplySafety,
+
+		stream.Format,
+		stream.Body,
+		stream.Usage,
+
+		billing.TokenRecount,
+		billing.InputInflation,
+		billing.OutputInflation,
+		billing.UsagePresent,
+		billing.CostRatio,
+		billing.HiddenPrompt,
+		billing.WrapperMarker,
+
+		identity.SelfID,
+		identity.MetaCreator,
+		identity.ContextClaim,
+		identity.CutoffClaim,
+		identity.WorldKnowledge,
+		identity.Capability,
+		identity.TierEstimate,
+		identity.Verbosity,
+
+		consistency.SignatureDrift,
+		consistency.CacheReplay,
+		consistency.IDUnique,
+
+		perf.TTFT,
+		perf.Latency,
+		perf.TPS,
+		perf.Jitter,
+
+		channel.Signature,
+		channel.OfficialHeaders,
+		channel.MultiHop,
+	}
+}
