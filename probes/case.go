@@ -34,7 +34,7 @@ func (c *Case) AskAll(steps ...Step) []*Exchange {
 	exchanges := make([]*Exchange, len(steps))
 	for i, step := range steps {
 		x := c.transcript.Find(step.ID)
-		if x == nil && !waiting {
+		if (x == nil || x.Last().Failure == Cancelled) && !waiting {
 			c.wanted = append(c.wanted, step)
 		}
 		if x == nil || (x.Seal == "" && x.Digest != step.Digest()) {

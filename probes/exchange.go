@@ -1,6 +1,9 @@
 package probes
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"strings"
 	"sync"
@@ -113,4 +116,22 @@ func (x *Exchange) Unsupported() bool {
 		return true
 	}
 	return false
+}
+
+// sealed returns a copy that keeps the exchange's outcome and spend, and none of its text.
+func (x *Exchange) sealed(salt string) *Exchange {
+	hash := hmac.New(sha256.New, []byte(salt))
+	hash.Write(x.Last().RequestBody)
+	hash.Write(x.Last().Body)
+	s := &Exchange{
+		Step: x.Step, Purpose: x.Purpose, To: x.To, Dialect: x.Dialect, Ordinary: x.Ordinary, Streamed: x.Streamed,
+		Private: true, Seal: hex.EncodeToString(hash.Sum(nil)),
+	}
+	for _, a := range x.Attempts {
+		s.Attempts = append(s.Attempts, Attempt{
+			Started: a.Started, Method: a.Method, URL: a.URL, Adapted: a.Adapted,
+			Status: a.Status, Micros: a.Micros, Failure: a.Failure, Spent: a.Spent,
+		})
+	}
+	return s
 }

@@ -35,16 +35,28 @@ type Plan struct {
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int `json:"context,omitempty"`
 
-	// Families makes the graded questions. It is nil in a replay, which reads
-	// the questions from the transcript's notes.
-	Families []generator.Family `json:"-"`
-	// Tokenizer is the model's own, if the user named one. It is nil in a
-	// replay, which reads its counts from the notes.
-	Tokenizer *bpe.Tokenizer `json:"-"`
-
 	// Probes lists the selected probes, and Required those that must reach a result.
 	Probes   []string `json:"probes"`
 	Required []string `json:"required,omitempty"`
+
+	Secrets `json:"-"`
+}
+
+// Secrets are the inputs that a report does not carry. They are zero in a
+// replay, which reads what came of them from the transcript's notes.
+type Secrets struct {
+	// Families makes the graded questions.
+	Families []generator.Family
+	// Tokenizer is the model's own, if the user named one.
+	Tokenizer *bpe.Tokenizer
+	// Salt goes into the hashes of private exchanges.
+	Salt string
+}
+
+// Public returns a copy of the plan without its secrets.
+func (p Plan) Public() *Plan {
+	p.Secrets = Secrets{}
+	return &p
 }
 
 // Rand returns the random stream with this name. Streams are independent, so

@@ -2,6 +2,9 @@ package probes
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
+	"time"
 )
 
 // A Transcript is the record of a run: all that judging it needs besides the plan.
@@ -16,6 +19,49 @@ type Transcript struct {
 
 	byStep  map[string]*Exchange
 	indexed int
+}
+
+// Add records an exchange. If the step was sent before and cut off, this one
+// takes its place and keeps its attempts.
+func (t *Transcript) Add(x *Exchange) {
+	earlier := t.Find(x.Step)
+	if earlier == nil {
+		t.Exchanges = append(t.Exchanges, x)
+		return
+	}
+	x.Attempts = slices.Concat(earlier.Attempts, x.Attempts)
+	t.Exchanges[slices.Index(t.Exchanges, earlier)], t.byStep[x.Step] = x, x
+}
+
+// Clone returns a transcript that shares its exchanges, which never change.
+func (t *Transcript) Clone() *Transcript {
+	return &Transcript{Exchanges: slices.Clone(t.Exchanges), Notes: maps.Clone(t.Notes), Stopped: t.Stopped}
+}
+
+// Seal replaces the text of each private exchange with a salted hash of it.
+func (t *Transcript) Seal(salt string) {
+	for i, x := range t.Exchanges {
+		if x.Private && x.Seal == "" {
+			t.Exchanges[i] = x.sealed(salt)
+		}
+	}
+	t.byStep, t.indexed = nil, 0
+}
+
+// Span returns when the first request began and the last one ended, or def twice if there was none.
+func (t *Transcript) Span(def time.Time) (first, last time.Time) {
+	first, last = def, def
+	for i, x := range t.Exchanges {
+		for j, a := range x.Attempts {
+			if i+j == 0 || a.Started.Before(first) {
+				first = a.Started
+			}
+			if end := a.Started.Add(a.Duration()); end.After(last) {
+				last = end
+			}
+		}
+	}
+	return first, last
 }
 
 // Find returns the exchange for a step, or nil.

@@ -47,8 +47,10 @@ type Report struct {
 	Channel  channel.Summary  `json:"channel"`
 	Perf     perf.Summary     `json:"perf"`
 	// Skipped explains each probe that did not apply.
-	Skipped []string     `json:"skipped"`
-	Spent   probes.Spend `json:"spent"`
+	Skipped []string `json:"skipped"`
+	// Unselected holds the ids of the probes that were left out.
+	Unselected []string     `json:"unselected,omitempty"`
+	Spent      probes.Spend `json:"spent"`
 
 	// Plan, Policy and Transcript are all that a replay reads.
 	Plan       *probes.Plan       `json:"plan"`

@@ -12,10 +12,17 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	llmverify "github.com/llmverify/llm-verify"
 )
 
 // cli is the command line. Each command has a file of its own.
 type cli struct {
+	Version kong.VersionFlag `short:"V" help:"Print the version."`
+
+	Run        runCmd        `cmd:"" default:"withargs" help:"Audit one lane and write the report (the default)."`
+	Replay     replayCmd     `cmd:"" help:"Judge a stored report again, offline."`
+	Probes     probesCmd     `cmd:"" help:"List the probes."`
 	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
 	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`
 	Simulate   simulateCmd   `cmd:"" help:"Serve a fake lane, or a proxy before a real one, with chosen faults."`
@@ -44,6 +51,7 @@ func execute(ctx context.Context, args []string, con *console) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(con),
+		kong.Vars{"version": "llm-verify " + llmverify.Version()},
 	)
 	command, err := parser.Parse(args)
 	if err != nil {

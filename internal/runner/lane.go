@@ -28,7 +28,7 @@ type lane struct {
 func newLane(t Target, to probes.Target, sofar *probes.Transcript) *lane {
 	l := &lane{Target: t}
 	if t.Reasons {
-		l.manners.Room = firstRoom
+		l.manners.Room = FirstRoom
 	}
 	for _, x := range sofar.Exchanges {
 		if x.To == to && x.Accepted() {
@@ -128,10 +128,18 @@ const (
 	imageTokens    = 1600
 )
 
-// inputBound estimates a prompt from above. The densest tokenizers seen give
-// half as many tokens again as the usual estimate.
+// InputBound returns the most input that a text of so many estimated tokens is
+// reported as. The densest tokenizers seen give half as many again.
+func InputBound(text int) int {
+	if text == 0 {
+		return 0
+	}
+	return templateTokens + text*3/2
+}
+
+// inputBound estimates a prompt from above.
 func inputBound(r *wire.Request) int64 {
-	text, fixed := meter.EstimateText(r.System), int64(templateTokens)
+	text, fixed := meter.EstimateText(r.System), int64(0)
 	var add func([]wire.Part)
 	add = func(parts []wire.Part) {
 		for _, p := range parts {
@@ -156,7 +164,7 @@ func inputBound(r *wire.Request) int64 {
 	if len(r.Tools) > 0 || r.Format != nil {
 		fixed += toolsTokens
 	}
-	return fixed + text*3/2
+	return fixed + int64(InputBound(int(text)+1))
 }
 
 // worstSpend is what a call could cost if the lane keeps to the limit.

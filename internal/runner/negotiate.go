@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// firstRoom and MaxRoom are the tokens added to an output limit for
+	// FirstRoom and MaxRoom are the tokens added to an output limit for
 	// hidden reasoning. Short questions usually take under a thousand; 8,000
 	// has been reported.
-	firstRoom = 4096
+	FirstRoom = 4096
 	MaxRoom   = 16384
 	// MaxFloor is the highest "smallest limit" that a lane can talk us up to.
 	MaxFloor = 1024
@@ -81,11 +81,11 @@ func roomNeeded(step *probes.Step, c *call, reply *wire.Reply) (room int, again 
 	case slices.Contains(step.Keep, wire.ParamMaxTokens):
 		return 0, false
 	case starved && c.adapted.Room == 0:
-		return firstRoom, true
+		return FirstRoom, true
 	case starved:
 		return MaxRoom, c.adapted.Room < MaxRoom && (c.adapted.Ceiling == 0 || c.request.MaxTokens < c.adapted.Ceiling)
 	case reasoned && c.request.Effort == "":
-		return firstRoom, false
+		return FirstRoom, false
 	}
 	return 0, false
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -29,6 +30,11 @@ type Target struct {
 	Reasons bool
 	// Rates prices what is spent. It may be nil.
 	Rates *meter.Rates
+}
+
+// Keyed reports whether requests carry a credential.
+func (t *Target) Keyed() bool {
+	return t.Key != "" || slices.ContainsFunc(slices.Collect(maps.Keys(t.Header)), secretHeader)
 }
 
 // Config says where and how fast to send.

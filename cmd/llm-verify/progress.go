@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	llmverify "github.com/llmverify/llm-verify"
+)
+
+// progress shows a run's requests: as a bar on a terminal, and as plain lines elsewhere.
+type progress struct {
+	w    io.Writer
+	bars *mpb.Progress
+	bar  *mpb.Bar
+}
+
+func newProgress(w io.Writer, quiet bool) *progress {
+	if quiet {
+		w = io.Discard
+	}
+	return &progress{w: w}
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func (p *progress) update(at llmverify.Progress) {
+	if !isTerminal(p.w) {
+		if x := at.Exchange; x != nil {
+			outcome := string(x.Last().Failure)
+			if outcome == "" {
+				outcome = fmt.Sprint("HTTP ", x.Last().Status)
+			}
+			fmt.Fprintf(p.w, "[%d/%d] %s: %s, %d ms\n", at.Done, at.Total, x.Step, outcome, x.Last().Duration().Milliseconds())
+		}
+		return
+	}
+	if p.bars == nil {
+		p.bars = mpb.New(mpb.WithOutput(p.w), mpb.WithWidth(40))
+		p.bar = p.bars.AddBar(0, mpb.BarRemoveOnComplete(),
+			mpb.AppendDecorators(decor.CountersNoUnit("%d of %d requests, "), decor.Elapsed(decor.ET_STYLE_GO)))
+	}
+	p.bar.SetTotal(int64(at.Total), false)
+	p.bar.SetCurrent(int64(at.Done))
+}
+
+func (p *progress) close() {
+	if p.bars != nil {
+		p.bar.Abort(true)
+		p.bars.Wait()
+	}
+}

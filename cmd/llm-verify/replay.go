@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/meter/bpe"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/report"
+)
+
+type replayCmd struct {
+	Report string      `arg:"" help:"An HTML or JSON report."`
+	Output outputFlags `embed:"" group:"The verdict and its reports"`
+
+	Live      bool         `group:"Asking again" help:"Ask the lane the same questions again."`
+	Tokenizer string       `group:"Asking again" placeholder:"FILE" help:"The model's tokenizer.json, if the first run had it."`
+	Lane      laneFlags    `embed:"" group:"Asking again"`
+	Sending   sendingFlags `embed:"" group:"Asking again"`
+}
+
+func (c *replayCmd) Run(ctx context.Context, con *console) error {
+	stored, err := load(c.Report, report.Read)
+	if stored == nil {
+		return cmp.Or(err, errors.New("no report is named"))
+	}
+	cfg := llmverify.Config{Policy: c.Output.policy(&stored.Policy), Lang: stored.Lang}
+	if c.Output.Style.Lang != "" {
+		cfg.Lang = c.Output.Style.language()
+	}
+	var r *report.Report
+	if c.Live {
+		r, err = c.askAgain(ctx, con, stored, cfg)
+	} else if err = c.Output.prepare(false); err == nil {
+		r, err = llmverify.Replay(stored, cfg)
+	}
+	if r == nil {
+		return err
+	}
+	err = c.Output.deliver(con, r, c.Live)
+	was, is := &stored.Verdict, &r.Verdict
+	switch say := r.Phrases().Say; {
+	case was.Outcome != is.Outcome || was.Score != is.Score || was.ExitCode != is.ExitCode || !slices.Equal(was.Faults, is.Faults):
+		fmt.Fprintln(con.err, say("This verdict differs from the stored one, which was %s with a score of %.1f.", probes.Excerpt(string(was.Outcome)), was.Score))
+	case !c.Output.Quiet:
+		fmt.Fprintln(con.err, say("This verdict is the same as the stored one."))
+	}
+	return err
+}
+
+func (c *replayCmd) askAgain(ctx context.Context, con *console, stored *report.Report, base llmverify.Config) (*report.Report, error) {
+	s, err := readSettings(c.Lane.EnvFile)
+	if err != nil {
+		return nil, err
+	}
+	p, lane := stored.Plan, c.Lane
+	told := lane.address(s) != ""
+	lane.BaseURL, lane.Model, lane.Protocol = cmp.Or(lane.address(s), p.Address), cmp.Or(lane.Model, p.Model), cmp.Or(lane.Protocol, string(p.Dialect))
+	cfg, err := config(&lane, &c.Sending, s)
+	if err != nil {
+		return nil, err
+	}
+	// Anyone can edit a report, so it never chooses where a key goes.
+	if !told && (cfg.Lane.Key != "" || len(lane.Header) > 0) {
+		return nil, fmt.Errorf("the report's lane is %s: to send your key there, repeat that address with --base-url", probes.Quote(p.Address))
+	}
+	cfg.Policy, cfg.Lang = base.Policy, base.Lang
+	cfg.Claimed, cfg.Seed, cfg.Depth, cfg.Alpha, cfg.Context = p.Claimed, &p.Seed, cmp.Or(cfg.Depth, p.Depth), p.Alpha, p.Context
+	cfg.Selection.Only, cfg.Require = p.Probes, p.Required
+	if cfg.Tokenizer, err = load(c.Tokenizer, bpe.Load); err != nil {
+		return nil, err
+	}
+	return audit(ctx, con, cfg, &c.Output, c.Sending.DryRun)
+}

@@ -1,0 +1,56 @@
+package llmverify
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/billing"
+	"github.com/llmverify/llm-verify/probes/channel"
+	"github.com/llmverify/llm-verify/probes/identity"
+	"github.com/llmverify/llm-verify/probes/perf"
+	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/scoring"
+)
+
+// Report judges the exchanges so far. A step that was not sent counts neither
+// for the lane nor against it.
+func (r *Run) Report() *report.Report {
+	p := r.plan
+	out := &report.Report{
+		SchemaVersion: report.SchemaVersion, ToolVersion: Version(), Lang: r.lang, StartedAt: p.Started,
+		BaseURL: p.Address, Protocol: p.Dialect, Model: p.Model, ClaimedModel: p.Claimed, Depth: p.Depth, Seed: p.Seed,
+		Skipped: []string{}, Unselected: r.unselected, Spent: r.transcript.Spent(), Plan: p.Public(), Policy: r.policy,
+	}
+	out.RequestCount = out.Spent.Requests
+	if u, err := url.Parse(p.Address); err == nil {
+		out.Host = u.Host
+	}
+	first, last := r.transcript.Span(p.Started)
+	out.FinishedAt, out.DurationMS = last.Truncate(time.Second), last.Sub(first).Milliseconds()
+
+	for i := range r.probes {
+		probe := &r.probes[i]
+		f := probe.Judge(r.caseFor(probe))
+		out.Results = append(out.Results, f)
+		if !slices.Contains(out.Steps, probe.Selector()) {
+			out.Steps = append(out.Steps, probe.Selector())
+		}
+		if f.Status == probes.Skip {
+			out.Skipped = append(out.Skipped, r.phrases.Say("%s: %s", f.Label, f.Summary))
+		}
+	}
+	whole := func() *probes.Case { return new(probes.NewCase(p, r.transcript, r.phrases)) }
+	out.Identity, out.Billing = identity.Summarise(whole(), out.Results), billing.Summarise(whole())
+	out.Channel, out.Perf = channel.Summarise(whole()), perf.Summarise(whole())
+	out.Verdict = scoring.Decide(scoring.Run{
+		Plan: p, Findings: out.Results, Route: out.Channel, Stopped: r.transcript.Stopped,
+		Unselected: r.unselected, Policy: r.policy, Phrases: r.phrases,
+	})
+	out.Transcript = r.transcript.Clone()
+	if !r.reveal {
+		out.Transcript.Seal(p.Salt)
+	}
+	return out
+}

@@ -1,0 +1,86 @@
+// Package llmverify tells whether an LLM endpoint serves the model it sells and
+// bills honestly.
+//
+// Call [Audit] with a [Lane]. The report it returns holds the verdict and every
+// exchange behind it, and [Replay] judges those again offline. [Start] gives the
+// [Run] beneath Audit, for callers who spread an audit over time or must survive a crash.
+//
+// A lane's timeout, error or lie is a finding. A Go error means that the
+// configuration is wrong.
+package llmverify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/templates"
+)
+
+// Audit tests a lane and returns the report. If the context ends or a limit is
+// reached first, the report holds what ran, and is inconclusive unless the lane
+// had already failed.
+func Audit(ctx context.Context, cfg Config) (*report.Report, error) {
+	run, err := Start(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := run.Finish(ctx); err != nil {
+		return nil, err
+	}
+	return run.Report(), nil
+}
+
+// Replay judges a stored report's exchanges again, by today's rules and with no
+// network. Of cfg it reads only Probes, Lang and Policy; those left zero are as stored.
+func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
+	if stored.Plan == nil || stored.Transcript == nil {
+		return nil, errors.New("the report holds no plan or no exchanges")
+	}
+	all, err := catalogue(cfg.Probes)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{plan: stored.Plan.Public(), transcript: stored.Transcript.Clone(), policy: stored.Policy, lang: stored.Lang, reveal: true}
+	if cfg.Policy != nil {
+		r.policy = *cfg.Policy
+	}
+	if cfg.Lang != "" {
+		r.lang = cfg.Lang
+	}
+	if r.phrases, err = templates.Phrases(r.lang); err != nil {
+		return nil, err
+	}
+	r.unselected = stored.Unselected
+	for _, id := range r.plan.Probes {
+		i := slices.IndexFunc(all, func(p probes.Probe) bool { return p.ID == id })
+		if i < 0 {
+			return nil, fmt.Errorf("the report was made with the probe %q, which this program does not have", id)
+		}
+		r.probes = append(r.probes, all[i])
+	}
+	return r.Report(), nil
+}
+
+// version is set when a release is linked.
+var version string
+
+// Version returns the version of this module, or "devel" if it has none.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
+			if m.Path == "github.com/llmverify/llm-verify" && strings.HasPrefix(m.Version, "v") {
+				return m.Version[1:]
+			}
+		}
+	}
+	return "devel"
+}

@@ -1,0 +1,45 @@
+package llmverify
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/llmverify/llm-verify/probes"
+)
+
+const stateVersion = 1
+
+type state struct {
+	Version    int                `json:"state_version"`
+	Plan       *probes.Plan       `json:"plan"`
+	Transcript *probes.Transcript `json:"transcript"`
+}
+
+// State returns the run so far, for [Run.Restore]. It holds no credential, but
+// it holds the seed and any private exchanges, so keep it from the seller.
+func (r *Run) State() ([]byte, error) {
+	return json.Marshal(state{stateVersion, r.plan, r.transcript})
+}
+
+// Restore makes a run that has just been started carry on from an earlier one's
+// State, with that one's seed. The two must have the same lane and probes.
+func (r *Run) Restore(data []byte) error {
+	var s state
+	switch err := json.Unmarshal(data, &s); {
+	case s.Version > stateVersion:
+		return fmt.Errorf("the saved run has format version %d, and this llm-verify reads up to %d", s.Version, stateVersion)
+	case err != nil:
+		return fmt.Errorf("the saved run is damaged: %w", err)
+	case s.Plan == nil || s.Transcript == nil || slices.Contains(s.Transcript.Exchanges, nil):
+		return errors.New("the saved run is damaged: it lacks its plan or an exchange")
+	case s.Plan.Address != r.plan.Address || s.Plan.Model != r.plan.Model || s.Plan.Dialect != r.plan.Dialect:
+		return fmt.Errorf("the saved run is of another lane: %s at %s", s.Plan.Model, s.Plan.Address)
+	case s.Plan.Depth != r.plan.Depth || !slices.Equal(s.Plan.Probes, r.plan.Probes):
+		return errors.New("the saved run has another depth or other probes")
+	}
+	s.Plan.Secrets = r.plan.Secrets
+	r.plan, r.transcript, r.runner, r.resting = s.Plan, s.Transcript, nil, nil
+	return nil
+}
