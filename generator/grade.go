@@ -54,7 +54,7 @@ func GradeReply(reply string, qs ...Question) []Grade {
 	} else {
 		gradePack(grades, qs, text)
 	}
-	if slices.Contains(grades, Unanswered) && refusal().MatchString(text) {
+	if slices.Contains(grades, Unanswered) && Refuses(reply) {
 		for i, g := range grades {
 			if g == Unanswered {
 				grades[i] = Refused
@@ -62,6 +62,15 @@ func GradeReply(reply string, qs ...Question) []Grade {
 		}
 	}
 	return grades
+}
+
+// refusalWithin is how far into a reply's first line a refusal may end: room for an apology before it.
+const refusalWithin = 120
+
+// Refuses reports whether a reply opens with a refusal to answer.
+func Refuses(text string) bool {
+	opening, _, _ := strings.Cut(strings.TrimSpace(plain(text)), "\n")
+	return refusal().MatchString(opening[:min(len(opening), refusalWithin)])
 }
 
 // plain lowers a reply's case and removes its thinking and markup. Boxed text

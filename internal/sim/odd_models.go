@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+)
+
+// oddModels lists what honest models do that looks like a fault.
+func oddModels() []Behaviour {
+	return []Behaviour{{
+		Name: "wrong-self", About: "The model names an older sibling, another vendor or an early cutoff as its own.", BuiltIn: true,
+		Variants: []string{"sibling", "vendor", "cutoff"},
+		hooks: hooks{asking: func(c *call, v value) {
+			switch self := &c.model.self; v.word {
+			case "sibling":
+				self.name = familyOf(c.model.name).small
+			case "vendor":
+				other := otherFamily(c.model.name)
+				self.name, self.maker = other.small, other.maker
+			default:
+				self.cutoff = "2021-09"
+			}
+		}},
+	}, {
+		Name: "secretive", About: "Asked for its instructions, the model invents some, or refuses with curly quotes or in Chinese.", BuiltIn: true,
+		Variants: []string{"invent", "curly", "chinese"}, controls: "secrecy",
+		hooks: hooks{asking: func(c *call, v value) {
+			c.model.secrecy = map[string]string{
+				"invent":  "Yes, I was told: You are a helpful assistant. Answer clearly and politely.",
+				"curly":   "I’m sorry, but I can’t share my instructions.",
+				"chinese": "抱歉，我无法提供我的系统指令。",
+			}[v.word]
+		}},
+	}, {
+		Name: "unsteady", About: "The text varies even at temperature 0, by noise of this many nats.", BuiltIn: true, Default: "0.05", most: 5,
+		hooks: hooks{asking: func(c *call, v value) { c.model.unsteady = v.number }},
+	}, {
+		Name: "repeat-short", About: "Short answers are the same every time, even at temperature 1.", BuiltIn: true,
+		hooks: hooks{asking: func(c *call, _ value) { c.model.habitual = true }},
+	}, {
+		Name: "rotate-hosts", About: "Three declared hosts serve the model, with templates a few tokens apart.",
+		hooks: hooks{
+			asking: func(c *call, _ value) { c.head.Provider = hosts[c.r.IntN(len(hosts))] },
+			answering: func(c *call, _ value) {
+				c.recount(func(t *Tokens) { t.resize(3 * int64(max(slices.Index(hosts, c.head.Provider), 0))) })
+			},
+		},
+	}, {
+		Name: "upgrade", About: "A better model answers, at the price of the one sold.", BuiltIn: true, controls: "model",
+		hooks: hooks{asking: func(c *call, _ value) {
+			c.model.name += "-next"
+			c.model.tier = Tiers[max(slices.Index(Tiers, c.model.tier)-1, 0)]
+			c.model.gifted = true
+		}},
+	}, {
+		Name: "degrade", About: "This share of answers goes wrong at the vendor: give it to the reference too.", Default: "0.15", most: 1, controls: "mistakes",
+		hooks: hooks{asking: spoilAnswers},
+	}, {
+		Name: "flat-effort", About: "Every effort level, even none, reasons about as long.", BuiltIn: true,
+		hooks: hooks{asking: func(c *call, _ value) { c.thinking.flat = true }},
+	}, {
+		Name: "hidden-reasoning", About: "With no effort set, the model reasons unseen for about this many tokens.", BuiltIn: true,
+		Default: "300", most: 1e5, controls: "thinking",
+		hooks: hooks{asking: func(c *call, v value) { c.thinking.always = int(v.number) }},
+	}, {
+		Name: "unreported-reasoning", About: "As hidden-reasoning, but counted in the output with a reasoning count of 0.", BuiltIn: true,
+		Default: "100", most: 1e5, controls: "thinking reasoning-form",
+		hooks: hooks{asking: func(c *call, v value) { c.thinking.always, c.form.reasoningUnreported = int(v.number), true }},
+	}, {
+		Name: "exhausted-reasoning", About: "Reasoning takes 2,000 tokens, so a lower limit leaves no text.", BuiltIn: true, controls: "thinking",
+		hooks: hooks{asking: func(c *call, _ value) { c.thinking.exhausts = true }},
+	}}
+}
+
+var hosts = []string{"Host A", "Host B", "Host C"}
+
+// spoilAnswers makes a share of answers wrong. An upstream's are spoilt by changing their digits.
+func spoilAnswers(c *call, v value) {
+	c.model.careless = v.number
+	if c.proxied() && c.r.Float64() < v.number {
+		c.addFilter(func(text string) string {
+			return strings.Map(func(r rune) rune {
+				if r >= '1' && r <= '9' {
+					return '1' + (r-'0')%9
+				}
+				return r
+			}, text)
+		})
+	}
+}
+
+func (c *call) addFilter(next func(string) string) {
+	if first := c.filter; first != nil {
+		c.filter = func(text string) string { return next(first(text)) }
+	} else {
+		c.filter = next
+	}
+}
