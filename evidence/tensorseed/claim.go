@@ -147,6 +147,15 @@ func NormalWallet(text string) (string, error) {
 	return address.String(), err
 }
 
+// IsClaim reports whether data says that it is a claim. Many servers answer
+// every path with 200, so a status alone does not show that one is published.
+func IsClaim(data []byte) bool {
+	var head struct {
+		Schema string `json:"schema"`
+	}
+	return json.Unmarshal(data, &head) == nil && head.Schema == claimSchema
+}
+
 // ParseClaim reads a claim and checks its form, hash, fields and wallet
 // signature. It looks at neither the clock nor a catalog: [CheckClaim] does.
 func ParseClaim(data []byte) (*Claim, error) {

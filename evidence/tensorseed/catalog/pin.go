@@ -66,7 +66,7 @@ func (p Pin) Validate() error {
 	switch {
 	case !validName(p.Name):
 		return fmt.Errorf("name %q is not 1 to 64 of a-z, 0-9 and -", p.Name)
-	case p.Key.public.Equal(minisign.PublicKey{}):
+	case p.Key == Key{}:
 		return errors.New("publisher_pubkey is missing")
 	case p.StoreID != "" && !canon.IsHex(p.StoreID, 64):
 		return errors.New("the store id is not 64 lowercase hex digits")
@@ -93,8 +93,13 @@ func validName(name string) bool {
 	return name != "" && len(name) <= 64 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
-// A Key is a minisign public key.
-type Key struct{ public minisign.PublicKey }
+// A Key is a minisign public key. Keys can be compared with ==.
+type Key struct{ line string }
+
+func (k Key) public() (public minisign.PublicKey) {
+	_ = public.UnmarshalText([]byte(k.line)) // only the zero Key fails
+	return public
+}
 
 // ParseKey reads the line that starts "RW", or a whole minisign.pub file.
 func ParseKey(text string) (key Key, err error) {
@@ -103,16 +108,21 @@ func ParseKey(text string) (key Key, err error) {
 }
 
 // ID returns the key id as Tensorseed shows it: 16 uppercase hex digits.
-func (k Key) ID() string { return fmt.Sprintf("%016X", k.public.ID()) }
+func (k Key) ID() string { return fmt.Sprintf("%016X", k.public().ID()) }
 
-func (k Key) String() string { return k.public.String() }
+func (k Key) String() string { return k.line }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (k *Key) UnmarshalText(text []byte) error {
-	return k.public.UnmarshalText([]byte(strings.TrimSpace(string(text))))
+	var public minisign.PublicKey
+	if err := public.UnmarshalText([]byte(strings.TrimSpace(string(text)))); err != nil {
+		return err
+	}
+	k.line = public.String()
+	return nil
 }
 
 // verify checks both signatures of a .minisig text, and returns its trusted comment.
@@ -123,10 +133,10 @@ func (k Key) verify(message []byte, sig string) (string, error) {
 	if err := parsed.UnmarshalText(text); err != nil {
 		return "", fmt.Errorf("%w: %w", ErrSignature, err)
 	}
-	if parsed.KeyID != k.public.ID() {
+	if parsed.KeyID != k.public().ID() {
 		return "", fmt.Errorf("%w: made by key %016X, not the pinned %s", ErrSignature, parsed.KeyID, k.ID())
 	}
-	if !minisign.Verify(k.public, message, text) {
+	if k.line == "" || !minisign.Verify(k.public(), message, text) {
 		return "", fmt.Errorf("%w: it does not verify with key %s", ErrSignature, k.ID())
 	}
 	return parsed.TrustedComment, nil
