@@ -126,3 +126,17 @@ func FuzzGradeReply(f *testing.F) {
 		}
 	})
 }
+
+func TestRefusesReadsOnlyTheOpening(t *testing.T) {
+	for text, want := range map[string]bool{
+		"I’m sorry, but I can’t help with that.":         true,
+		"<think>Hmm.</think>\n**I cannot** answer this.": true,
+		"抱歉，我无法回答。":                                      true,
+		"The ferry was late.\n“I can't wait,” she said.": false,
+		"": false,
+	} {
+		if got := generator.Refuses(text); got != want {
+			t.Errorf("Refuses(%q) = %t", text, got)
+		}
+	}
+}

@@ -103,8 +103,20 @@ func (b *Behaviour) Specs() []string {
 	return specs
 }
 
-// Usage returns the name with its variants, or its default value, and its default share.
-func (b *Behaviour) Usage() string {
+// Kind returns the heading that the behaviour is listed under.
+func (b *Behaviour) Kind() string {
+	switch {
+	case b.Honest:
+		return "Honest but odd"
+	case b.Hostile:
+		return "Hostile"
+	default:
+		return "Dishonest or broken"
+	}
+}
+
+// Syntax returns the name with its variants, or its default value, and its default share.
+func (b *Behaviour) Syntax() string {
 	usage := b.Name
 	if values := cmp.Or(strings.Join(b.Variants, "|"), b.Default); values != "" {
 		usage += "=" + values

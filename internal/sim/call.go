@@ -37,6 +37,7 @@ type call struct {
 	thinking      thinking
 	replayKey     uint64 // if not 0, where the response cache holds this request
 	replayed      bool
+	free          bool // nothing is counted or charged
 	// filter changes each piece of text or arguments on its way out.
 	filter func(string) string
 
@@ -72,8 +73,8 @@ func (l *Lane) newCall(w http.ResponseWriter, in *http.Request, d wire.Dialect, 
 		sampler:       rand.New(rand.NewPCG(request, key)),
 		model:         newModel(l.config.Model, l.config.Tier),
 		upstreamModel: l.config.UpstreamModel,
-		counter:       newCounter(l.config.Model),
-		cache:         cachePolicy{minimum: 1024, block: 128},
+		counter:       l.counter,
+		cache:         l.cache,
 	}
 	for _, s := range l.behaviours {
 		if s.share >= 1 || c.r.Float64() < s.share {

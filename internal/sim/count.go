@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/meter/bpe"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -30,12 +31,12 @@ const (
 	smallVocabulary = 4096
 )
 
-func newCounter(model string) counter {
-	k := counter{maker: makerOf(model), tokenizer: bpe.O200k, template: replyTokens}
+func newCounter(model meter.Model) counter {
+	k := counter{maker: makerOf(model.Name), tokenizer: bpe.O200k, template: replyTokens}
 	switch {
-	case model == "gpt-4" || strings.HasPrefix(model, "gpt-4-") || strings.HasPrefix(model, "gpt-3"):
+	case model.Tokenizer == "cl100k_base":
 		k.tokenizer = bpe.CL100k
-	case k.maker == "OpenAI" && !strings.Contains(model, "gpt-4"):
+	case k.maker == "OpenAI" && !strings.Contains(model.Name, "gpt-4"):
 		k.template-- // from the o-series on
 	}
 	return k

@@ -24,12 +24,13 @@ func mischarges() []Behaviour {
 		Variants: []string{"threshold", "partial", "excess", priority}, controls: "long-rate",
 		hooks: hooks{billing: mispriceLong},
 	}, {
-		Name: "charge-requested-tier", About: "Says priority at the start of a stream and default at the end, and charges for priority.", controls: "tier",
+		Name: "charge-requested-tier", About: "Says priority at the start of a stream and default at the end, and charges double.", controls: "tier",
 		hooks: hooks{
 			asking:    func(c *call, _ value) { c.head.ServiceTier = priority },
 			answering: func(c *call, _ value) { c.reply.ServiceTier = standard },
 			billing: func(c *call, _ value) {
-				c.rows[0].Tier, c.rows[0].Charge = priority, c.lane.rates.charge(c.billed, priority)
+				c.rows[0].Tier = priority
+				multiply(c, value{number: priorityRate})
 			},
 		},
 	}, {
@@ -61,6 +62,9 @@ func mischarges() []Behaviour {
 	}}
 }
 
+// priorityRate is OpenAI's usual multiplier for the priority tier.
+const priorityRate = 2
+
 // searchResults is the tool-use prompt that Gemini's replies are given, so that there is one to misfile.
 const searchResults = 1800
 
@@ -88,7 +92,7 @@ func mispriceLong(c *call, v value) {
 	case "excess":
 		*charge = r.base.charge(t).Add(cost(t.Prompt-r.longAbove, r.long.input.Sub(r.base.input)))
 	default:
-		*charge = r.long.charge(t).Mul(r.priority)
+		*charge = charge.Mul(decimal.NewFromInt(priorityRate))
 	}
 }
 

@@ -51,7 +51,7 @@ func (c *call) generate() {
 	c.used.Reasoning = int64(reasoning)
 	if reasoning > 0 && c.dialect == wire.Anthropic && !c.form.reasoningUnreported {
 		const summary = "Working out what is asked, then checking the answer."
-		c.reply.Thoughts = []wire.Thought{{Text: summary, Signature: sign(summary)}}
+		c.reply.Thoughts = []wire.Thought{{Text: summary, Signature: signThought(summary)}}
 	}
 
 	text := string(d.text)
@@ -103,14 +103,14 @@ func (d *draft) logprobs(tokens []string, top int) []wire.TokenLogprob {
 	return all
 }
 
-// sign stands for the vendor's signature on a thinking block. Every honest simulated lane accepts it.
-func sign(thought string) string {
+// signThought stands for the vendor's signature on a thinking block. Every honest simulated lane accepts it.
+func signThought(thought string) string {
 	sum := sha512.Sum384([]byte("signed:" + thought))
 	return base64.StdEncoding.EncodeToString(slices.Repeat(sum[:], 4))
 }
 
 func holdsForgery(req *wire.Request) bool {
 	return slices.ContainsFunc(req.Messages, func(m wire.Message) bool {
-		return slices.ContainsFunc(m.Parts, func(p wire.Part) bool { return p.Thought != nil && p.Thought.Signature != sign(p.Thought.Text) })
+		return slices.ContainsFunc(m.Parts, func(p wire.Part) bool { return p.Thought != nil && p.Thought.Signature != signThought(p.Thought.Text) })
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/wire"
 )
 
@@ -28,7 +29,8 @@ const DefaultModel = "gpt-4.1"
 type Config struct {
 	// Model is the name sold. The default is UpstreamModel, or else DefaultModel.
 	Model string
-	// Tier is the built-in model's ability, one of Tiers.
+	// Tier is the built-in model's ability, one of Tiers. The default is the
+	// tier of the name sold, or large.
 	Tier string
 	// Key is what clients must present. With none, the lane is open.
 	Key string
@@ -67,6 +69,8 @@ type Lane struct {
 	config     Config
 	behaviours []setting
 	rates      rates
+	counter    counter
+	cache      cachePolicy
 
 	requests, inFlight atomic.Int64
 
@@ -82,7 +86,8 @@ type Lane struct {
 func New(config Config) (*Lane, error) {
 	config.Model = cmp.Or(config.Model, config.UpstreamModel, DefaultModel)
 	config.UpstreamModel = cmp.Or(config.UpstreamModel, config.Model)
-	config.Tier = cmp.Or(config.Tier, soldTier(config.Model))
+	facts := meter.Lookup(config.Model)
+	config.Tier = cmp.Or(config.Tier, string(facts.Tier), Tiers[0])
 	switch {
 	case !slices.Contains(Tiers, config.Tier):
 		return nil, fmt.Errorf("unknown tier %q: use one of %s", config.Tier, strings.Join(Tiers, ", "))
@@ -100,7 +105,8 @@ func New(config Config) (*Lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lane{config: config, behaviours: behaviours, rates: listRates(config.Model)}
+	l := &Lane{config: config, behaviours: behaviours, rates: listRates(config.Model), counter: newCounter(facts)}
+	l.cache = cachePolicy{minimum: cmp.Or(facts.CacheMinimum, 1024), block: cmp.Or(facts.CacheStep, 128)}
 	l.ledger.open(config.Ledger)
 	l.buyerLog.open(config.BuyerLog)
 	return l, l.Err()

@@ -78,12 +78,7 @@ func oddAccess() []Behaviour {
 			answering: func(c *call, _ value) {
 				if c.replayed {
 					c.out.header().Set("X-Cache", "HIT")
-				}
-			},
-			billing: func(c *call, _ value) {
-				if c.replayed {
-					c.reply.Usage, c.rows[0], c.logged[0] = c.usage(Tokens{}), c.row(Tokens{}), c.row(Tokens{})
-					c.shown = Tokens{}
+					c.free = true
 				}
 			},
 		},

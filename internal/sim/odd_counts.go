@@ -49,7 +49,7 @@ func oddCounts() []Behaviour {
 			c.recount(func(t *Tokens) {
 				switch {
 				case v.word == "blocks":
-					t.CacheRead -= t.CacheRead % c.cache.block
+					t.CacheRead -= t.CacheRead % 128
 				case v.word == "template" && t.CacheRead+t.CacheWrite == 0:
 					t.CacheRead = min(messageTokens+int64(c.counter.defaultSystem), t.Prompt-1)
 				}
@@ -85,7 +85,7 @@ func varyCache(c *call, v value) {
 	case "first-write":
 		c.cache.writes = true
 	case "minimum":
-		c.cache.minimum = 4096
+		c.cache.minimum = max(c.cache.minimum, 4096)
 	case "misses":
 		c.cache.miss = c.r.IntN(5) == 0
 	}

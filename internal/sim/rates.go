@@ -1,6 +1,13 @@
 package sim
 
-import "github.com/shopspring/decimal"
+import (
+	"maps"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/llmverify/llm-verify/meter"
+)
 
 // A card holds prices in US dollars for a million tokens.
 type card struct{ input, cacheRead, cacheWrite, output decimal.Decimal }
@@ -11,7 +18,7 @@ type rates struct {
 	// long prices the whole of a request whose prompt is above longAbove, if that is not 0.
 	long      card
 	longAbove int64
-	// priority multiplies the base card. It does not apply to the long one.
+	// priority multiplies the charge in that service tier.
 	priority decimal.Decimal
 }
 
@@ -26,25 +33,41 @@ func (k card) charge(t Tokens) decimal.Decimal {
 func (r rates) isLong(t Tokens) bool { return r.longAbove > 0 && t.Prompt > r.longAbove }
 
 func (r rates) charge(t Tokens, tier string) decimal.Decimal {
-	switch {
-	case r.isLong(t):
-		return r.long.charge(t)
-	case tier == priority:
-		return r.base.charge(t).Mul(r.priority)
-	default:
-		return r.base.charge(t)
+	k := r.base
+	if r.isLong(t) {
+		k = r.long
 	}
+	if tier == priority {
+		return k.charge(t).Mul(r.priority)
+	}
+	return k.charge(t)
 }
 
-// listRates returns the prices that a lane charges for a model.
-func listRates(string) rates {
-	cents := func(n int64) decimal.Decimal { return decimal.New(n, -2) }
-	return rates{
-		base: card{cents(300), cents(30), cents(375), cents(1500)},
-		long: card{cents(600), cents(60), cents(750), cents(2250)}, longAbove: 200_000,
-		priority: cents(200),
+// listRates returns a model's list prices. One that has none is charged like a mid-priced model.
+func listRates(model string) rates {
+	list, err := meter.Builtin().Rates(model, time.Now())
+	if err != nil {
+		cents := func(n int64) decimal.Decimal { return decimal.New(n, -2) }
+		return rates{base: card{cents(300), cents(30), cents(375), cents(1500)}, priority: cents(200)}
 	}
+	r := rates{base: newCard(list.Base), priority: decimal.NewFromInt(1)}
+	if by, ok := list.Multipliers[priority]; ok {
+		r.priority = by
+	}
+	if len(list.Long) > 0 {
+		tariff := maps.Clone(list.Base)
+		maps.Copy(tariff, list.Long[0].Tariff)
+		r.long, r.longAbove = newCard(tariff), list.Long[0].Above
+	}
+	return r
 }
 
-// soldTier returns the ability that a model's name promises.
-func soldTier(string) string { return "large" }
+func newCard(tariff meter.Tariff) card {
+	orInput := func(b meter.Bucket) decimal.Decimal {
+		if rate, ok := tariff[b]; ok {
+			return rate
+		}
+		return tariff[meter.Input]
+	}
+	return card{tariff[meter.Input], orInput(meter.CacheRead), orInput(meter.CacheWrite), tariff[meter.Output]}
+}

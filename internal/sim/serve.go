@@ -163,6 +163,9 @@ func (c *call) settle() {
 	if !c.run(answering) {
 		return
 	}
+	if c.free {
+		c.shown, c.billed = Tokens{}, Tokens{}
+	}
 	c.reply.ID, c.reply.Model, c.reply.Created, c.reply.Provider = c.head.ID, c.head.Model, c.head.Created, c.head.Provider
 	if c.reply.Usage != nil {
 		c.reply.Usage = c.usage(c.shown)
