@@ -8,10 +8,12 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/meter/bpe"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/suite"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/wire"
@@ -69,6 +71,11 @@ type Config struct {
 
 	// Tokenizer is the model's own, if you have it.
 	Tokenizer *bpe.Tokenizer
+	// Challenges is a Tensorseed reference set to compare the lane's logprobs with.
+	Challenges *challenge.Set
+	// Catalogs is called once if the lane publishes a Tensorseed claim. Without
+	// it the claim is checked against itself, and not against a catalog.
+	Catalogs claims.Catalogs
 	// Prices defaults to [meter.Builtin].
 	Prices *meter.Prices
 

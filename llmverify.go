@@ -36,6 +36,20 @@ func Audit(ctx context.Context, cfg Config) (*report.Report, error) {
 	return run.Report(), nil
 }
 
+// Examine runs one probe alone, with no preflight, score or report. A run that
+// ends early is an error.
+func Examine(ctx context.Context, cfg Config, p probes.Probe) (probes.Finding, error) {
+	r, err := newRun(&cfg)
+	if err != nil {
+		return probes.Finding{}, err
+	}
+	r.probes = []probes.Probe{p}
+	if err = r.Finish(ctx); err == nil && r.transcript.Stopped != "" {
+		err = fmt.Errorf("the run ended early: %s", r.transcript.Stopped)
+	}
+	return p.Judge(r.caseFor(&p)), err
+}
+
 // Replay judges a stored report's exchanges again, by today's rules and with no
 // network. Of cfg it reads only Probes, Lang and Policy; those left zero are as stored.
 func Replay(stored *report.Report, cfg Config) (*report.Report, error) {

@@ -79,9 +79,12 @@ func newPlan(cfg *Config, lane *runner.Target, started time.Time) *probes.Plan {
 		Address: lane.Endpoint.String(), Dialect: lane.Endpoint.Dialect, Keyed: lane.Keyed(),
 		Model: lane.Model, Claimed: cmp.Or(cfg.Claimed, lane.Model), Rates: lane.Rates,
 		Alpha: cmp.Or(cfg.Alpha, DefaultAlpha), Context: cfg.Context,
-		Secrets: probes.Secrets{Families: cfg.Families, Tokenizer: cfg.Tokenizer, Salt: rand.Text()},
+		Secrets: probes.Secrets{Families: cfg.Families, Tokenizer: cfg.Tokenizer, Challenges: cfg.Challenges, Salt: rand.Text()},
 	}
 	p.Facts = cfg.Prices.Lookup(p.Claimed)
+	if cfg.Challenges != nil {
+		p.ChallengeSet = cfg.Challenges.Hash
+	}
 	if cfg.Selection.Turbo && p.Depth == probes.Balanced {
 		p.Depth = probes.Fast
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/llmverify/llm-verify/internal/runner"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/templates"
 )
@@ -37,6 +38,7 @@ type Run struct {
 	limits   Limits
 	usual    int
 	progress func(Progress)
+	catalogs claims.Catalogs
 }
 
 var sharedTransport = sync.OnceValue(func() http.RoundTripper { return NewTransport() })
@@ -69,7 +71,7 @@ func newRun(cfg *Config) (*Run, error) {
 	r := &Run{
 		plan: newPlan(cfg, &lane, started), transcript: &probes.Transcript{Exchanges: []*probes.Exchange{}},
 		policy: scoring.Policy{MinScore: scoring.DefaultMinScore}, lang: cmp.Or(cfg.Lang, "en"), reveal: cfg.Reveal,
-		limits: cfg.Limits, progress: cfg.Progress,
+		limits: cfg.Limits, progress: cfg.Progress, catalogs: cfg.Catalogs,
 		sending: runner.Config{
 			Targets: map[probes.Target]runner.Target{probes.Lane: lane}, Transport: cfg.Transport,
 			Timeout: cmp.Or(cfg.Timeout, DefaultTimeout), Concurrency: cmp.Or(cfg.Concurrency, DefaultConcurrency),
@@ -140,7 +142,9 @@ func (r *Run) caseFor(p *probes.Probe) probes.Case {
 	c := probes.NewCase(r.plan, r.transcript, r.phrases)
 	var shares float64
 	for i := range r.probes {
-		shares += r.probes[i].Share
+		if q := &r.probes[i]; q.Idle == nil || !q.Idle(r.plan) {
+			shares += q.Share
+		}
 	}
 	if shares > 0 {
 		c.Level *= p.Share / shares
@@ -170,6 +174,7 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 	exchanges, err := r.runner.Send(ctx, steps, done)
 	for _, x := range exchanges {
 		r.transcript.Add(x)
+		r.catalogs.Match(ctx, new(probes.NewCase(r.plan, r.transcript, r.phrases)), x)
 	}
 	if limit, ok := errors.AsType[*runner.CapError](err); ok {
 		r.Stop(r.phrases.Say("the next request could have passed the limit of %s", limit.Cap))

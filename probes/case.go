@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 )
@@ -68,6 +69,18 @@ func (c *Case) Exchanges() []*Exchange {
 	return slices.DeleteFunc(slices.Clone(c.transcript.Exchanges), func(x *Exchange) bool {
 		return x.To != Lane || x.Private
 	})
+}
+
+// Private returns the lane's private exchanges. In a replay they are sealed.
+func (c *Case) Private() []*Exchange {
+	return slices.DeleteFunc(slices.Clone(c.transcript.Exchanges), func(x *Exchange) bool {
+		return x.To != Lane || !x.Private
+	})
+}
+
+// Find returns a step's exchange without asking for it. One that was not sent reads as failed.
+func (c *Case) Find(step string) *Exchange {
+	return cmp.Or(c.transcript.Find(step), &Exchange{Step: step})
 }
 
 // Completions returns those of Exchanges that were ordinary requests, and completed.

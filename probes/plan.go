@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/meter/bpe"
@@ -35,6 +36,9 @@ type Plan struct {
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int `json:"context,omitempty"`
 
+	// ChallengeSet is the hash of the Tensorseed reference set, if there is one.
+	ChallengeSet string `json:"tensorseed_set_hash,omitempty"`
+
 	// Probes lists the selected probes, and Required those that must reach a result.
 	Probes   []string `json:"probes"`
 	Required []string `json:"required,omitempty"`
@@ -49,6 +53,8 @@ type Secrets struct {
 	Families []generator.Family
 	// Tokenizer is the model's own, if the user named one.
 	Tokenizer *bpe.Tokenizer
+	// Challenges is the Tensorseed reference set, if the user named one.
+	Challenges *challenge.Set
 	// Salt goes into the hashes of private exchanges.
 	Salt string
 }

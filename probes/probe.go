@@ -34,6 +34,9 @@ type Probe struct {
 	// Share is a statistical probe's part of the run's error rate, relative to
 	// the other selected probes.
 	Share float64
+	// Idle, if set, reports from the plan's recorded fields that the probe will
+	// skip this run, so that its Share goes to the others.
+	Idle func(*Plan) bool
 
 	// Model marks a probe of the model, as opposed to the endpoint before it,
 	// and Turbo one that belongs to the shortest run.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"time"
 
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -20,6 +21,7 @@ type Step struct {
 	Request *wire.Request `json:"request,omitempty"`
 	// Without a Request, the step sends Body, or a GET if there is none, to
 	// one of the dialect's routes or else to Path on the target's host.
+	// With a Request as well, Body goes to Path as it is, and the Request only says what it may cost.
 	Route wire.Route `json:"route,omitempty"`
 	Path  string     `json:"path,omitempty"`
 	Body  string     `json:"body,omitempty"`
@@ -27,6 +29,8 @@ type Step struct {
 	// Anonymous leaves out the credentials, and Unversioned the API version header.
 	Anonymous   bool `json:"anonymous,omitempty"`
 	Unversioned bool `json:"unversioned,omitempty"`
+	// Identified adds a fresh Tensorseed request id. Every step gets one once the lane has signed a reply.
+	Identified bool `json:"identified,omitempty"`
 	// Refusable marks a step that a lane may rightly refuse. The refusal is
 	// the result: nothing is negotiated, and only a 429 is tried again.
 	Refusable bool `json:"refusable,omitempty"`
@@ -36,6 +40,8 @@ type Step struct {
 
 	// After names a step that must finish first.
 	After string `json:"after,omitempty"`
+	// Delay is a wait before the step is sent.
+	Delay time.Duration `json:"delay,omitempty"`
 	// Alone marks a timed step: nothing else is in flight beside it.
 	Alone bool `json:"alone,omitempty"`
 	// Private marks a step whose text must not reach the seller through a report.

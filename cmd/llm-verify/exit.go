@@ -31,19 +31,25 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-// A usageCoder is a command that has its own exit code for a wrong command line.
+// A usageCoder is a command that has its own exit code for a wrong command line or a plain error.
 type usageCoder interface{ usageCode() int }
 
 // usageCode returns the exit code for a command line that did not parse.
 func usageCode(err error) int {
 	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil {
-		for _, step := range parse.Context.Path {
-			if step.Command == nil {
-				continue
-			}
-			if c, ok := step.Command.Target.Addr().Interface().(usageCoder); ok {
-				return c.usageCode()
-			}
+		return errorCode(parse.Context)
+	}
+	return exitUsage
+}
+
+// errorCode returns the exit code for a command's plain error.
+func errorCode(command *kong.Context) int {
+	for _, step := range command.Path {
+		if step.Command == nil {
+			continue
+		}
+		if c, ok := step.Command.Target.Addr().Interface().(usageCoder); ok {
+			return c.usageCode()
 		}
 	}
 	return exitUsage

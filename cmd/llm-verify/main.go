@@ -62,7 +62,7 @@ func execute(ctx context.Context, args []string, con *console) int {
 	if err == nil {
 		return exitPass
 	}
-	exit := &exitError{code: exitUsage, err: err}
+	exit := &exitError{code: errorCode(command), err: err}
 	errors.As(err, &exit)
 	if exit.err != nil {
 		fmt.Fprintf(con.err, "llm-verify: %v\n", exit.err)

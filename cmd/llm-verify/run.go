@@ -20,13 +20,15 @@ type runCmd struct {
 
 // testFlags say what an audit asks.
 type testFlags struct {
-	ClaimedModel string         `placeholder:"NAME" help:"The model that the lane is sold as (default: --model)."`
-	Selection    selectionFlags `embed:""`
-	Require      []string       `placeholder:"NAME" help:"Probes that must reach a result, or the verdict is inconclusive."`
-	Seed         *uint64        `placeholder:"N" help:"Fixes the questions (default: a secret random one)."`
-	Alpha        *float64       `placeholder:"P" help:"The chance that the statistics accuse an honest lane (default: 0.01)."`
-	Context      int            `placeholder:"TOKENS" help:"Test prompts up to this size for silent truncation."`
-	Tokenizer    string         `placeholder:"FILE" help:"The model's tokenizer.json, for exact counts."`
+	ClaimedModel     string         `placeholder:"NAME" help:"The model that the lane is sold as (default: --model)."`
+	Selection        selectionFlags `embed:""`
+	Require          []string       `placeholder:"NAME" help:"Probes that must reach a result, or the verdict is inconclusive."`
+	Seed             *uint64        `placeholder:"N" help:"Fixes the questions (default: a secret random one)."`
+	Alpha            *float64       `placeholder:"P" help:"The chance that the statistics accuse an honest lane (default: 0.01)."`
+	Context          int            `placeholder:"TOKENS" help:"Test prompts up to this size for silent truncation."`
+	Tokenizer        string         `placeholder:"FILE" help:"The model's tokenizer.json, for exact counts."`
+	Reference        string         `placeholder:"FILE" help:"A reference to compare the model with: a Tensorseed set."`
+	TensorseedConfig string         `placeholder:"FILE" env:"LLM_VERIFY_TENSORSEED_CONFIG" help:"The catalogs to match a Tensorseed claim with (default: as for the tensorseed commands)."`
 }
 
 type selectionFlags struct {
@@ -46,6 +48,14 @@ func (f *testFlags) apply(cfg *llmverify.Config) (err error) {
 	if f.Alpha != nil {
 		if cfg.Alpha = *f.Alpha; cfg.Alpha == 0 {
 			return errors.New("--alpha must be above 0")
+		}
+	}
+	if cfg.Catalogs, err = tsCatalogs(f.TensorseedConfig); err != nil {
+		return err
+	}
+	if f.Reference != "" {
+		if cfg.Challenges, err = tsLoadSet(context.Background(), f.Reference); err != nil {
+			return err
 		}
 	}
 	cfg.Tokenizer, err = load(f.Tokenizer, bpe.Load)

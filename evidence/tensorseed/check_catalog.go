@@ -15,7 +15,10 @@ import (
 func (c checker) catalog(ctx context.Context) {
 	stated := c.claim.Catalog
 	cat, err := (*catalog.Catalog)(nil), errors.New("no catalog was given")
-	if c.Catalog != nil {
+	switch {
+	case stated.Name == "":
+		err = ErrNotPinned
+	case c.Catalog != nil:
 		cat, err = c.Catalog(ctx, stated.Name)
 	}
 	repo := catalog.Repo{Type: c.claim.Type, ID: c.claim.Repo}

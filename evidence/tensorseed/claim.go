@@ -7,7 +7,7 @@
 // A claim says what the seller serves and a signature says who answered;
 // neither shows which model ran. Package challenge tests that.
 //
-// Package catalog reads the catalogs that claims refer to, package config keeps
+// Package catalog reads the catalogs that claims refer to, package trust keeps
 // pins and state on disk, and package seller is the other side.
 package tensorseed
 
@@ -232,7 +232,7 @@ func (c *Claim) hash() string {
 
 func (c *Claim) checkHash() error {
 	if got := c.hash(); got != c.SHA256 {
-		return fmt.Errorf("the claim says %.80s but its contents hash to %s; it was changed after it was written", c.SHA256, got)
+		return fmt.Errorf("the claim says %.80q but its contents hash to %s; it was changed after it was written", c.SHA256, got)
 	}
 	return nil
 }

@@ -70,13 +70,18 @@ func (s *Signature) Trailer() string {
 	return trailerMarker + "timestamp=" + s.Timestamp + " body_sha256=" + s.BodySHA256 + " signature=" + s.Value + "\n\n"
 }
 
+// IsSigned reports whether a response's headers hold any part of a signature, valid or not.
+func IsSigned(h http.Header) bool {
+	return len(h[HeaderSignature])+len(h[HeaderClaimSHA256])+len(h[HeaderBodySHA256]) > 0
+}
+
 // readHeaders returns what the headers say of the signature, and whether the rest is in a trailer.
 func readHeaders(h http.Header) (s Signature, stream bool, err error) {
 	stream = len(h[HeaderSignatureMode]) > 0
 	if mode := strings.TrimSpace(h.Get(HeaderSignatureMode)); stream && mode != ModeTrailer {
 		return s, stream, refuse(MalformedHeader, "unknown signature mode %.80q", mode)
 	}
-	if !stream && len(h[HeaderSignature])+len(h[HeaderClaimSHA256])+len(h[HeaderBodySHA256]) == 0 {
+	if !stream && !IsSigned(h) {
 		return s, stream, refuse(Absent, "the response is not signed")
 	}
 	// Of repeated headers Tensorseed reads the last, but the first in a stream.

@@ -1,6 +1,7 @@
 package tensorseed
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -105,6 +107,12 @@ type Expect struct {
 // Verify checks a whole response, streamed or not, given its exact bytes.
 // Every error is a [Refusal].
 func (v *Verifier) Verify(header http.Header, body []byte, want Expect) (*Signature, error) {
+	return v.VerifyFrom(header, bytes.NewReader(body), want)
+}
+
+// VerifyFrom is [Verifier.Verify] in constant memory. An error that is not a
+// [Refusal] is the reader's.
+func (v *Verifier) VerifyFrom(header http.Header, body io.Reader, want Expect) (*Signature, error) {
 	if want.URL != "" {
 		if err := v.claim.covers(want.URL); err != nil {
 			return nil, refuse(URLMismatch, "%v", err)
@@ -116,11 +124,16 @@ func (v *Verifier) Verify(header http.Header, body []byte, want Expect) (*Signat
 	}
 	if stream {
 		d := newStreamDigest()
-		d.write(body)
+		if _, err := io.Copy(d, body); err != nil {
+			return nil, err
+		}
 		return v.verifyStream(&s, d, want)
 	}
-	sum := sha256.Sum256(body)
-	return v.verify(&s, sum[:], want)
+	h := sha256.New()
+	if _, err := io.Copy(h, body); err != nil {
+		return nil, err
+	}
+	return v.verify(&s, h.Sum(nil), want)
 }
 
 func (v *Verifier) verifyStream(s *Signature, d *streamDigest, want Expect) (*Signature, error) {
@@ -204,4 +217,9 @@ func (d *streamDigest) write(p []byte) {
 		d.tail, p, d.spilled = append(d.tail[:0], d.tail[fromTail:]...), p[fromP:], true
 	}
 	d.tail = append(d.tail, p...)
+}
+
+func (d *streamDigest) Write(p []byte) (int, error) {
+	d.write(p)
+	return len(p), nil
 }

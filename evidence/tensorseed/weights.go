@@ -38,7 +38,7 @@ func VerifyWeights(dir fs.FS, cat *catalog.Catalog, repo catalog.Repo, commit, f
 	if tombstone, err := cat.Takedown(repo, commit); err != nil {
 		return nil, err
 	} else if tombstone != nil {
-		return nil, fmt.Errorf("%s@%s is taken down (%s): %s", repo.ID, commit, tombstone.Reason, tombstone.Detail)
+		return nil, fmt.Errorf("%s@%s is taken down (%q): %q", repo.ID, commit, tombstone.Reason, tombstone.Detail)
 	}
 	w = &Weights{Catalog: cat.Pin, Entrypoint: Entrypoint{Kind: "directory"}}
 	if w.Manifest, err = cat.Manifest(repo, commit); err != nil {

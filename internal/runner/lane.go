@@ -8,7 +8,9 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/llmverify/llm-verify/evidence/tensorseed"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/wire"
@@ -23,6 +25,9 @@ type lane struct {
 	// surplus is the most input that the lane has reported beyond our own
 	// upper estimate: a hidden prompt is reserved for once it has been seen.
 	surplus int64
+
+	// signs says that the lane signs its replies, so that a request id binds each to its request.
+	signs atomic.Bool
 }
 
 func newLane(t Target, to probes.Target, sofar *probes.Transcript) *lane {
@@ -33,9 +38,16 @@ func newLane(t Target, to probes.Target, sofar *probes.Transcript) *lane {
 	for _, x := range sofar.Exchanges {
 		if x.To == to && x.Accepted() {
 			l.manners = merge(l.manners, x.Last().Adapted)
+			l.noteSigning(x.Last())
 		}
 	}
 	return l
+}
+
+func (l *lane) noteSigning(a *probes.Attempt) {
+	if tensorseed.IsSigned(a.Header) {
+		l.signs.Store(true)
+	}
 }
 
 // A call is a step made ready for one attempt.
@@ -55,6 +67,9 @@ func (l *lane) prepare(step *probes.Step) (*call, error) {
 	c := &call{dialect: l.Endpoint.Dialect, method: http.MethodPost, header: http.Header{}, body: []byte(step.Body)}
 	var err error
 	switch {
+	case step.Request != nil && step.Body != "":
+		c.request, c.input = *step.Request, inputBound(step.Request)
+		c.url, err = onHost(l.Endpoint.String(), step.Path)
 	case step.Request != nil:
 		c.request, c.adapted = l.adapt(step)
 		c.url = l.Endpoint.URL(wire.Generate, c.request.Model, c.request.Stream)
@@ -83,6 +98,9 @@ func (l *lane) prepare(step *probes.Step) (*call, error) {
 		if !step.Anonymous || !secretHeader(name) {
 			c.header[http.CanonicalHeaderKey(name)] = values
 		}
+	}
+	if step.Identified || l.signs.Load() {
+		c.header.Set(tensorseed.HeaderRequestID, tensorseed.NewRequestID())
 	}
 	if step.Unversioned {
 		c.header.Del(versionHeader)

@@ -152,6 +152,12 @@ func (r *Runner) exchange(ctx context.Context, step *probes.Step, admitted func(
 		Dialect: l.Endpoint.Dialect, Private: step.Private,
 		Ordinary: step.Request != nil && step.Request.Model == "" && !step.Anonymous && !step.Unversioned,
 	}
+	if step.Delay > 0 {
+		admitted()
+		if err := sleep(ctx, step.Delay); err != nil {
+			return x, err
+		}
+	}
 	var retries retries
 	for {
 		if err := r.gate.enter(ctx, step.Alone); err != nil {
@@ -197,6 +203,7 @@ func (r *Runner) attempt(ctx context.Context, l *lane, step *probes.Step) (*call
 		return nil, probes.Attempt{}, nil, err
 	}
 	attempt := r.send(ctx, c)
+	l.noteSigning(&attempt)
 	reply := r.secrets.hide(&attempt, l.Endpoint.Dialect)
 	attempt.Spent = l.actualSpend(c, &attempt, reply)
 	r.budget.settle(held, attempt.Spent)

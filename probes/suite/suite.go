@@ -5,6 +5,7 @@ import (
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/billing"
 	"github.com/llmverify/llm-verify/probes/channel"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/consistency"
 	"github.com/llmverify/llm-verify/probes/contract"
 	"github.com/llmverify/llm-verify/probes/identity"
@@ -62,5 +63,10 @@ func All() []probes.Probe {
 		channel.Signature,
 		channel.OfficialHeaders,
 		channel.MultiHop,
+
+		claims.TensorseedClaim,
+		claims.TensorseedChallenges,
+		claims.TensorseedReplies,
+		claims.TensorseedTier,
 	}
 }

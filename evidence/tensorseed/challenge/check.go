@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/llmverify/llm-verify/evidence/tensorseed"
@@ -135,7 +134,7 @@ func (c checking) attempt(r *Result, p Prompt, a Answer) {
 
 func (c checking) signature(a Answer) *Signature {
 	if c.verifier == nil {
-		if !slices.ContainsFunc([]string{tensorseed.HeaderSignature, tensorseed.HeaderClaimSHA256}, func(name string) bool { return a.Header.Get(name) != "" }) {
+		if !tensorseed.IsSigned(a.Header) {
 			return nil
 		}
 		return &Signature{Status: "unverifiable", Detail: "the answer is signed, but there is no claim to check it against"}

@@ -207,7 +207,7 @@ func (s *Set) Commitment() ([]byte, error) {
 // Matches returns an error unless the claim names the file that the set measured.
 func (b *Binding) Matches(c *tensorseed.Claim) error {
 	if c.Catalog.ManifestSHA256 != b.ManifestSHA256 || c.Entrypoint != b.Entrypoint {
-		return fmt.Errorf("the claim is for %s of manifest %s, and the reference for %s of manifest %s",
+		return fmt.Errorf("the claim is for %q of manifest %.12s, and the reference for %q of manifest %.12s",
 			c.Entrypoint, c.Catalog.ManifestSHA256, b.Entrypoint, b.ManifestSHA256)
 	}
 	return nil

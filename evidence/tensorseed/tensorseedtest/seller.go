@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -131,4 +135,35 @@ func Engine(t testing.TB, weights string) string {
 			}},
 		}))
 	})
+}
+
+// Rewrite returns something to put between a seller and its buyers, which lets
+// edit change each response to a POST.
+func Rewrite(edit func(http.Header, []byte) []byte) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			recorded := httptest.NewRecorder()
+			next.ServeHTTP(recorded, r)
+			header, body := recorded.Header(), recorded.Body.Bytes()
+			if header.Del("Content-Length"); r.Method == http.MethodPost {
+				body = edit(header, body)
+			}
+			maps.Copy(w.Header(), header)
+			w.WriteHeader(recorded.Code)
+			_, _ = w.Write(body)
+		})
+	}
+}
+
+// Unsign is an edit for [Rewrite] that drops a response's signature.
+func Unsign(header http.Header, body []byte) []byte {
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Tensorseed-") })
+	return body
+}
+
+// Relay starts a proxy that signs nothing and lets edit change each response to a POST.
+func Relay(t testing.TB, upstream string, edit func(http.Header, []byte) []byte) string {
+	target, err := url.Parse(upstream)
+	check(t, err)
+	return Serve(t, Rewrite(edit)(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}).ServeHTTP)
 }

@@ -1,8 +1,8 @@
-// Package config keeps Tensorseed pins and catalog state on disk. It reads the
+// Package trust keeps Tensorseed pins and catalog state on disk. It reads the
 // verifier's part of a Tensorseed TOML file, and leaves the rest as it is.
 //
 // Call [Load], then [Config.Sync] or [Config.Stored].
-package config
+package trust
 
 import (
 	"bytes"

@@ -1,0 +1,156 @@
+package claims_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/evidence/tensorseed"
+	"github.com/llmverify/llm-verify/evidence/tensorseed/catalog"
+	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
+	tt "github.com/llmverify/llm-verify/evidence/tensorseed/tensorseedtest"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/claims"
+	"github.com/llmverify/llm-verify/probes/suite"
+	"github.com/llmverify/llm-verify/report"
+)
+
+func tsMust[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// tsSet records and calibrates a set for the seller's file against the honest engine.
+func tsSet(t *testing.T, s *tt.Seller) *challenge.Set {
+	set := tsMust(challenge.New(s.Weights, challenge.Generate(rand.New(rand.NewPCG(1, 1)), 32), challenge.Options{}, time.Now()))
+	var calibrated *challenge.Set
+	for _, work := range []func(challenge.Send){
+		func(send challenge.Send) { _ = set.Record(send, "", 1) },
+		func(send challenge.Send) {
+			calibrated, _ = set.Calibrate(send, challenge.Trial{Runs: 2, Margin: 1.5}, time.Now())
+		},
+	} {
+		tsMust(llmverify.Examine(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: tt.Engine(t, "honest"), Model: tt.ModelID}}, claims.Challenger(set, 2, work)))
+	}
+	return calibrated
+}
+
+// tsAudit runs the Tensorseed probes beside one that streams, and checks that
+// the stored report replays to the same findings.
+func tsAudit(t *testing.T, cfg llmverify.Config) (r *report.Report, findings []probes.Finding) {
+	cfg.Lane.Model, cfg.Seed, cfg.Selection = tt.ModelID, new(uint64(1)), suite.Selection{Only: []string{"tensorseed", "sse_format"}}
+	r = tsMust(llmverify.Audit(t.Context(), cfg))
+	data, stored := tsMust(json.Marshal(r)), new(report.Report)
+	replayed := tsMust(llmverify.Replay(tsMust(stored, json.Unmarshal(data, stored)), llmverify.Config{}))
+	if before, after := tsMust(json.Marshal(r.Results)), tsMust(json.Marshal(replayed.Results)); !bytes.Equal(before, after) {
+		t.Errorf("the replay differs:\n%s\n%s", before, after)
+	}
+	if set := cfg.Challenges; set != nil && slices.ContainsFunc(set.Prompts, func(p challenge.Prompt) bool { return bytes.Contains(data, []byte(p.Messages[1].Content)) }) {
+		t.Error("the report holds a secret prompt")
+	}
+	return r, slices.DeleteFunc(slices.Clone(r.Results), func(f probes.Finding) bool { return !strings.HasPrefix(f.ID, "tensorseed_") })
+}
+
+func TestTensorseed(t *testing.T) {
+	type edit = func(http.Header, []byte) []byte
+	replace := func(old, with string) edit {
+		return func(_ http.Header, body []byte) []byte { return bytes.ReplaceAll(body, []byte(old), []byte(with)) }
+	}
+	for _, c := range []struct {
+		name, weights string
+		before, after edit // the signing proxy
+		set           bool
+		arrange       func(*tt.Seller, *llmverify.Config)
+		// The statuses of the claim, the challenges and the replies.
+		want, tier string
+		exit       int
+	}{
+		{name: "honest", want: "pass skip pass", tier: "Wallet bound"},
+		{name: "honest and challenged", set: true, want: "pass pass pass", tier: "Spot checked"},
+		{name: "other weights", weights: "cheap", set: true, want: "pass fail pass", tier: "Wallet bound", exit: 1},
+		{name: "no logprobs", before: replace(`"logprobs"`, `"dropped"`), set: true, want: "pass error pass", tier: "Wallet bound", exit: 3},
+		{name: "changed after signing", after: replace(`"index":0`, `"index": 0`), want: "pass skip fail", tier: "Claimed", exit: 2},
+		{name: "changed and challenged", after: replace(`"prompt_tokens":30`, `"prompt_tokens":31`), set: true, want: "pass pass fail", tier: "Claimed", exit: 2},
+		{name: "headers dropped", after: tt.Unsign, want: "pass skip fail", tier: "Claimed"},
+		{name: "streams cut", want: "pass skip pass", tier: "Wallet bound", after: func(h http.Header, body []byte) []byte {
+			if h.Get(tensorseed.HeaderSignatureMode) != "" {
+				return body[:30]
+			}
+			return body
+		}},
+		{name: "revoked", want: "fail skip fail", tier: "Listed", arrange: func(s *tt.Seller, _ *llmverify.Config) {
+			s.Revoke(s.Revocation(time.Now().Add(-time.Hour), "stopped"))
+		}},
+		{name: "catalog not pinned", want: "error skip pass", tier: "Listed", arrange: func(_ *tt.Seller, cfg *llmverify.Config) {
+			cfg.Catalogs = func(context.Context, string) (*catalog.Catalog, error) { return nil, tensorseed.ErrNotPinned }
+		}},
+		{name: "a set for another file", set: true, want: "pass error pass", tier: "Wallet bound", exit: 3, arrange: func(_ *tt.Seller, cfg *llmverify.Config) {
+			cfg.Challenges.Entrypoint.Path = "other.gguf"
+		}},
+		{name: "other weights, unsigned", set: true, want: "skip fail skip", exit: 1, arrange: func(_ *tt.Seller, cfg *llmverify.Config) {
+			cfg.Lane.URL = tt.Engine(t, "cheap")
+		}},
+		{name: "unsigned, behind a hidden prompt", set: true, want: "skip warn skip", arrange: func(_ *tt.Seller, cfg *llmverify.Config) {
+			cfg.Lane.URL = tt.Relay(t, tt.Engine(t, "prompted"), replace(`"prompt_tokens":30`, `"prompt_tokens":300`))
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if c.weights == "" {
+				c.weights = "honest"
+			}
+			engine := tt.Engine(t, c.weights)
+			if c.before != nil {
+				engine = tt.Relay(t, engine, c.before)
+			}
+			var between []func(http.Handler) http.Handler
+			if c.after != nil {
+				between = append(between, tt.Rewrite(c.after))
+			}
+			s := tt.NewSeller(t, engine, between...)
+			cfg := llmverify.Config{Lane: llmverify.Lane{URL: s.URL}}
+			cfg.Catalogs = func(context.Context, string) (*catalog.Catalog, error) { return s.Publisher.Catalog(), nil }
+			if c.set {
+				cfg.Challenges = tsSet(t, s)
+			}
+			if c.arrange != nil {
+				c.arrange(s, &cfg)
+			}
+			r, f := tsAudit(t, cfg)
+			got := string(f[0].Status + " " + f[1].Status + " " + f[2].Status)
+			if accused := r.Verdict.Outcome == "fail"; got != c.want || !strings.Contains(f[3].Summary, c.tier) || accused != (c.exit == 1 || c.exit == 2) || c.exit != 0 && r.Verdict.ExitCode != c.exit {
+				t.Errorf("%s with exit code %d: %s\n%s\n%s %v\n%s\n%s\n%s", got, r.Verdict.ExitCode, r.Verdict.Reason, f[0].Details, f[1].Summary, f[1].Observed, f[2].Summary, f[2].Details, f[3].Summary)
+			}
+		})
+	}
+}
+
+func TestTensorseedCostsOtherLanesOneGet(t *testing.T) {
+	engine := tt.Engine(t, "honest")
+	for url, signs := range map[string]bool{engine: false, tt.NewSeller(t, engine).URL: true} {
+		r, findings := tsAudit(t, llmverify.Config{Lane: llmverify.Lane{URL: url, Key: "sk-0123456789abcdef"}})
+		gets := 0
+		for i, x := range r.Transcript.Exchanges {
+			sent := x.Last().RequestHeader
+			if strings.HasPrefix(x.Step, "tensorseed/") {
+				if gets++; x.Last().Method != http.MethodGet || sent.Get("Authorization") != "" {
+					t.Errorf("%s is not an anonymous GET", x.Step)
+				}
+			}
+			if identified := sent.Get(tensorseed.HeaderRequestID) != ""; identified != (signs && i > 0) {
+				t.Errorf("%s: request id %v", x.Step, identified)
+			}
+		}
+		if !signs && (gets != 1 || slices.ContainsFunc(findings, func(f probes.Finding) bool { return f.Status != probes.Skip })) {
+			t.Errorf("%d GETs, and %+v", gets, findings)
+		}
+	}
+}
