@@ -91,7 +91,7 @@ func (a *addedTokens) split(s string, token func(id int), text func(string)) {
 func touchesWord(before, after string) bool {
 	isWord := func(r rune, _ int) bool {
 		return classOf(r)&(letter|mark) != 0 ||
-			unicode.In(r, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control)
+			unicode.In(standIn(r), unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control)
 	}
 	return isWord(utf8.DecodeLastRuneInString(before)) || isWord(utf8.DecodeRuneInString(after))
 }

@@ -13,11 +13,12 @@ import (
 // Limits on a tokenizer.json. They are judgement calls, well above the 200,000
 // tokens of o200k_base, the longest of which has 128 bytes.
 const (
-	maxFileSize  = 64 << 20
-	maxTokens    = 1 << 21
-	maxTokenSize = 4 << 10
-	maxAddedSize = 4 << 20 // all added tokens together
-	maxSteps     = 32      // normalizers, and pre-tokenizers
+	maxFileSize    = 64 << 20
+	maxTokens      = 1 << 21
+	maxTokenSize   = 4 << 10
+	maxAddedSize   = 4 << 20 // all added tokens together
+	maxPatternSize = 64 << 10
+	maxSteps       = 32 // normalizers, and pre-tokenizers
 )
 
 // tokenizerFile is what matters of a tokenizer.json. Its post-processor, padding

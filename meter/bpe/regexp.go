@@ -1,10 +1,10 @@
 package bpe
 
 import (
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/dlclark/regexp2/v2"
 )
@@ -89,34 +89,62 @@ var standIns = map[class]rune{
 	number: 0x104A0, punct: 0x10100, symbol: 0x1D000, other: 0x10FFFF,
 }
 
-// compilePattern compiles a pattern written for Oniguruma, where a class may
-// hold another and ^ and $ match at every line. It refuses what regexp2 would
-// accept but read differently.
 func compilePattern(pattern string) (*regexp2.Regexp, error) {
-	if pattern == "" {
-		return nil, errors.New("it is empty")
+	if pattern == "" || len(pattern) > maxPatternSize {
+		return nil, fmt.Errorf("it must have 1 to %d bytes", maxPatternSize)
 	}
-	var flat strings.Builder
-	for i, depth := 0, 0; i < len(pattern); i++ {
-		rest := pattern[i:]
+	translated, err := fromOniguruma(pattern)
+	if err != nil {
+		return nil, err
+	}
+	// The group keeps regexp2 from substituting the faulty generated matchers
+	// that tiktoken-go registers for OpenAI's patterns. In Oniguruma, ^ and $
+	// match at every line.
+	return regexp2.Compile("(?:"+translated+")", regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))
+}
+
+// patternToken matches an escape, a repeat with a + after it, or a character.
+var patternToken = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)\\[pPx]\{[^}]*\}|\\x[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\.|(?:[?*+]|\{[\d,]+\})\+|&&|\[[:^]|.`)
+})
+
+// fromOniguruma rewrites what Hugging Face's engine has and regexp2 lacks: a
+// class within a class, and a + after a repeat. It refuses the class syntax that
+// regexp2 would accept but read differently.
+func fromOniguruma(pattern string) (string, error) {
+	var (
+		out    []byte
+		atom   int   // where in out the last thing that can be repeated starts
+		groups []int // where the open groups start
+		depth  int   // of classes
+	)
+	for _, token := range patternToken().FindAllString(pattern, -1) {
 		switch {
-		case rest[0] == '\\' && len(rest) > 1:
-			flat.WriteByte('\\')
-			i++
-		case depth > 0 && (strings.HasPrefix(rest, "&&") || strings.HasPrefix(rest, "[^") || strings.HasPrefix(rest, "[:")):
-			return nil, fmt.Errorf("it has %q inside a character class", rest[:2])
-		case rest[0] == '[':
+		case depth > 0 && (token == "&&" || token == "[^" || token == "[:"):
+			return "", fmt.Errorf("it has %q inside a character class", token)
+		case token[0] == '[':
 			if depth++; depth > 1 {
 				continue
 			}
-		case rest[0] == ']' && depth > 0:
-			if depth--; depth > 0 {
-				continue
+			atom = len(out)
+		case depth > 0:
+			if token == "]" {
+				if depth--; depth > 0 {
+					continue
+				}
 			}
+		case token == "(":
+			groups = append(groups, len(out))
+		case token == ")" && len(groups) > 0:
+			atom, groups = groups[len(groups)-1], groups[:len(groups)-1]
+		case token == "?+" || token == "*+" || token == "++": // possessive
+			out, token = slices.Insert(out, atom, []byte("(?>")...), token[:1]+")"
+		case token[0] == '{' && len(token) > 1: // not possessive, but repeated
+			out, token = slices.Insert(out, atom, []byte("(?:")...), token[:len(token)-1]+")+"
+		default:
+			atom = len(out)
 		}
-		flat.WriteByte(pattern[i])
+		out = append(out, token...)
 	}
-	// The group keeps regexp2 from substituting the faulty generated matchers
-	// that tiktoken-go registers for OpenAI's patterns.
-	return regexp2.Compile("(?:"+flat.String()+")", regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))
+	return string(out), nil
 }
