@@ -29,6 +29,8 @@ type Model struct {
 	// Tokenizer is o200k_base or cl100k_base, which are exact, or claude,
 	// claude-4.7 or gemini, which are estimated.
 	Tokenizer string `json:"tokenizer,omitempty"`
+	// Density scales the estimate for a tokenizer that we do not have, in percent. Zero means 100.
+	Density int64 `json:"density,omitempty"`
 	// Overhead is the most input that the maker's own API adds to a short request without tools.
 	Overhead int64 `json:"overhead,omitempty"`
 	// Reasons says that the model may spend output on reasoning without being asked.
@@ -40,6 +42,8 @@ type Model struct {
 	CacheMinimum int64 `json:"cache_minimum,omitempty"`
 	CacheStep    int64 `json:"cache_step,omitempty"`
 	Context      int64 `json:"context,omitempty"`
+
+	Framing Framing `json:"framing,omitzero"`
 }
 
 // Takes reports whether the model is known to honour p.

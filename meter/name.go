@@ -16,7 +16,7 @@ func SameModel(asked, answered string) bool {
 	table := Builtin()
 	ea, eb := table.entry(asked), table.entry(answered)
 	if ea != nil && eb != nil {
-		return ea == eb || ea.key == eb.key || slices.Contains(ea.ServedBy, eb.Name)
+		return ea == eb || ea.key == eb.key || slices.Contains(ea.servedBy, eb.Name)
 	}
 	if line, version := splitVersion(a); len(version) == 0 { // gemini-flash-latest
 		if other, _ := splitVersion(b); line == other {

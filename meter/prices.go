@@ -1,11 +1,14 @@
 package meter
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shopspring/decimal"
 )
 
 // Prices is a table of models and their dated rates. It is safe for concurrent use.
@@ -13,16 +16,19 @@ type Prices struct {
 	entries       []*entry
 	byName, byKey map[string]*entry
 	families      map[string]Model // by the first word of a name
-	terms         Terms
-	listPrices    bool // models left out have their built-in price, under terms
+	// list, if set, holds the terms on which models left out have their built-in price.
+	list *Rates
+
+	feed   []provider // in place of entries
+	seller *provider
 }
 
 // An entry is one model's row.
 type entry struct {
 	Model
-	// ServedBy names the models that the maker answers this name with.
-	ServedBy []string
-	periods  []period
+	servedBy    []string // the models that the maker answers this name with
+	multipliers map[string]decimal.Decimal
+	periods     []period
 
 	key, line string
 	version   []int
@@ -35,11 +41,24 @@ type period struct {
 	rates      *Rates
 }
 
+func newPeriod(from, start, end string, rates *Rates) (period, error) {
+	p := period{rates: rates}
+	var errs [3]error
+	if from != "" {
+		p.from, errs[0] = ParseTime(from)
+	}
+	if start != "" || end != "" {
+		p.start, errs[1] = parseClock(start)
+		p.end, errs[2] = parseClock(end)
+	}
+	return p, cmp.Or(errs[:]...)
+}
+
 func (p period) covers(at time.Time) bool {
 	if at.Before(p.from) {
 		return false
 	}
-	clock := at.Sub(at.Truncate(24 * time.Hour))
+	clock := sinceMidnight(at)
 	if p.start < p.end {
 		return p.start <= clock && clock < p.end
 	}
@@ -49,7 +68,7 @@ func (p period) covers(at time.Time) bool {
 // ratesAt returns the rates of the last period that covers a time.
 func ratesAt(periods []period, model string, at time.Time) (*Rates, error) {
 	for i := len(periods) - 1; i >= 0; i-- {
-		if periods[i].covers(at) {
+		if periods[i].covers(at) && periods[i].rates.Base != nil {
 			return periods[i].rates, nil
 		}
 	}
@@ -82,19 +101,20 @@ func Builtin() *Prices {
 // The error says why there is none: an unknown model is never free.
 func (p *Prices) Rates(model string, at time.Time) (*Rates, error) {
 	e := p.entry(model)
-	if strings.HasSuffix(model, ":free") && p.byName[strings.ToLower(model)] == nil {
-		e = nil // a router's free variant does not have the model's price
-	}
 	switch {
+	case p.feed != nil:
+		return p.feedRates(model, at)
+	case strings.HasSuffix(model, ":free") && p.byName[strings.ToLower(model)] == nil:
+		// A router's free variant does not have the model's price.
 	case e != nil && len(e.periods) > 0:
 		return ratesAt(e.periods, model, at)
-	case p.listPrices:
+	case p.list != nil:
 		list, err := Builtin().Rates(model, at)
 		if err != nil {
 			return nil, err
 		}
 		rates := *list
-		rates.Terms = p.terms
+		rates.Currency, rates.Terms = p.list.Currency, p.list.Terms
 		return &rates, nil
 	}
 	return ratesAt(nil, model, at)

@@ -178,8 +178,11 @@ func (u *Usage) convention(w *wire.Usage, d wire.Dialect) convention {
 		return c
 	}
 	switch rest := gap(usual); {
-	case rest > 0 && w.AudioSeconds.N > 0:
+	case rest > 0 && w.AudioSeconds.Set:
 		u.Input, u.InputModes.Audio = u.Input+rest, rest
+	case rest > 0 && !w.Input.Set:
+		u.doubt("the input is not reported, and was read as what the total leaves")
+		u.Input += rest
 	case rest > 0 && !w.Reasoning.Set && d == wire.Chat:
 		u.doubt("the total exceeds its parts by %d, which was read as reasoning", rest)
 		u.Output, u.Reasoning = u.Output+rest, rest
@@ -193,8 +196,8 @@ func (u *Usage) convention(w *wire.Usage, d wire.Dialect) convention {
 func (u *Usage) takeCacheOut() {
 	switch prompt := u.Input; {
 	case u.CacheRead > prompt:
-		u.doubt("cache reads (%d) exceed the input that the total says holds them (%d), and were cut to it", u.CacheRead, prompt)
-		u.CacheRead, u.CacheWrite = prompt, 0
+		u.doubt("cache reads (%d) exceed the input that the total says holds them (%d), so they were read as apart from it", u.CacheRead, prompt)
+		return
 	case u.CacheRead+u.CacheWrite > prompt:
 		u.doubt("cache reads and writes overlap; tokens in both were read as reads")
 		u.CacheWrite = prompt - u.CacheRead

@@ -162,7 +162,7 @@ func (r *Request) media(address string) *Media {
 		mime, _, _ = strings.Cut(mime, ";")
 		return r.inlineMedia(mime, data)
 	}
-	r.unseen("media by reference")
+	r.unseen(MediaByReference)
 	return &Media{URL: address}
 }
 

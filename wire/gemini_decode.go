@@ -77,6 +77,7 @@ func (r *Request) decodeGeminiConfig(f fields) {
 	r.MaxTokens, r.Stop = int(f["maxoutputtokens"].Int()), stringList(f["stopsequences"])
 	r.Temperature, r.TopP = number(f["temperature"]), number(f["topp"])
 	r.Logprobs, r.TopLogprobs = f["responselogprobs"].Bool(), int(f["logprobs"].Int())
+	r.Choices = int(f["candidatecount"].Int())
 	r.MediaResolution = strings.TrimPrefix(strings.ToLower(f["mediaresolution"].Str), "media_resolution_")
 	if f["responsemimetype"].Str == "application/json" {
 		r.Format = &Format{Schema: rawObject(firstObject(f["responsejsonschema"], f["responseschema"]))}

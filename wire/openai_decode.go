@@ -17,7 +17,7 @@ func (r *Request) decodeChat(f fields) error {
 	r.decodeShared(f)
 	r.CompletionLimit = f["max_completion_tokens"].Exists()
 	r.MaxTokens = int(cmp.Or(f["max_completion_tokens"].Int(), f["max_tokens"].Int()))
-	r.Stop = stringList(f["stop"])
+	r.Stop, r.Choices = stringList(f["stop"]), int(f["n"].Int())
 	r.StreamUsage = f["stream_options"].Get("include_usage").Bool()
 	r.Logprobs = f["logprobs"].Bool()
 	r.Effort = Effort(cmp.Or(f["reasoning_effort"].Str, f["reasoning"].Get("effort").Str))
@@ -89,7 +89,7 @@ func (r *Request) decodeOpenAIParts(content gjson.Result) []Part {
 			p.Document = r.media(cmp.Or(f["file_data"].Str, f["file_url"].Str))
 		case "input_audio":
 			audio := fieldsOf(f["input_audio"])
-			p.Document = r.inlineMedia("audio/"+audio["format"].Str, audio["data"].Str)
+			p.Document = r.inlineMedia("audio/"+audio["format"].Str, cmp.Or(audio["data"].Str, f["input_audio"].Str)) // Mistral takes a bare string
 		default:
 			r.unseen(kind)
 			continue

@@ -168,6 +168,9 @@ func (p *Parser) whole(body string, failed bool) {
 			p.read(chunk, "", false)
 		}
 	}
+	if !p.known {
+		p.readUsage(doc.Get("meta")) // where Cohere's embeddings have it
+	}
 	if p.known || r.Error != nil {
 		return
 	}

@@ -50,6 +50,8 @@ type Request struct {
 
 	// SystemParts holds the blocks of System when there were several.
 	SystemParts []Part `json:"system_parts,omitempty"`
+	// Choices is the number of answers asked for, if the request says.
+	Choices int `json:"choices,omitempty"`
 	// CacheHour says that a cache marker asked for the one-hour lifetime.
 	CacheHour bool `json:"cache_hour,omitempty"`
 	// SerialTools says that parallel tool calls were turned off.
@@ -62,6 +64,9 @@ type Request struct {
 	// earlier response, a stored file or a server tool's own prompt.
 	Unseen []string `json:"unseen,omitempty"`
 }
+
+// MediaByReference is the entry of [Request.Unseen] for media given by address or file id.
+const MediaByReference = "media by reference"
 
 // A Role says who speaks in a message.
 type Role string

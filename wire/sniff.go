@@ -34,7 +34,7 @@ func sniffDocument(text string) (Dialect, bool) {
 			return Responses, true
 		case name == "type" && (strings.HasPrefix(v.Str, "message") || strings.HasPrefix(v.Str, "content_block")):
 			return Anthropic, true
-		case name == "usage":
+		case name == "usage", name == "meta" && v.Get("billed_units").Exists():
 			usage = v
 		}
 	}

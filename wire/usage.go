@@ -143,9 +143,11 @@ func parseUsage(block gjson.Result, d Dialect) (u Usage, tier string) {
 			u.WebSearches.prefer(v.Get("web_search_requests"))
 			u.WebSearches.prefer(v.Get("web_search_calls"))
 			u.WebFetches.read(v.Get("web_fetch_requests"))
-		case "billed_units": // Cohere
-			u.Input.read(v.Get("input_tokens"))
-			u.Output.read(v.Get("output_tokens"))
+		case "billed_units": // Cohere's, beside counts that are not billed
+			billed := Usage{}
+			billed.Input.read(v.Get("input_tokens"))
+			billed.Output.read(v.Get("output_tokens"))
+			return billed, ""
 		case "cacheDetails": // Bedrock
 			u.CacheWrite1h.read(v.Get(`#(ttl=="1h").inputTokens`))
 		case "promptTokensDetails", "promptTokenDetails":
