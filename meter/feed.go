@@ -165,7 +165,7 @@ func readFeedRates(prices gjson.Result) (*Rates, error) {
 	switch {
 	case len(prices.Map()) == 0: // how the feed says free
 		r.Base = Tariff{Input: decimal.Zero, Output: decimal.Zero}
-	case len(r.Base) == 0:
+	case len(r.Base) == 0, prices.Get("input_mtok").Raw == "null", prices.Get("output_mtok").Raw == "null":
 		r.Base = nil
 	}
 	tariff := Tariff{}

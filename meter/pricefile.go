@@ -110,16 +110,20 @@ func checkAmount(d decimal.Decimal) error {
 	return nil
 }
 
-// ParseTime reads a date that starts with its year, with or without a time of
-// day. With no zone it is UTC.
+// ParseTime reads a date, with or without a time of day. With no zone it is
+// UTC. A date such as 01/02/2026 is refused, since it has two readings.
 func ParseTime(s string) (time.Time, error) {
-	text := strings.Replace(strings.Replace(strings.TrimSpace(s), "/", "-", 2), " ", "T", 1)
-	for _, layout := range []string{"2006-1-2", "2006-1-2T15:04:05Z07:00", "2006-1-2T15:04:05", "2006-1-2T15:04Z07:00", "2006-1-2T15:04"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
+	text := strings.TrimSpace(s)
+	for _, date := range []string{"2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"} {
+		for _, clock := range []string{"", "T15:04:05", " 15:04:05", "T15:04", " 15:04"} {
+			for _, zone := range []string{"", "Z07:00", "Z0700", " UTC"} {
+				if t, err := time.Parse(date+clock+zone, text); err == nil {
+					return t, nil
+				}
+			}
 		}
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not a date: write 2026-03-13 or 2026-03-13T08:00:00+08:00", s)
+	return time.Time{}, fmt.Errorf("%.40q is not a date with one reading: write 2026-03-13 or 2026-03-13T08:00:00+08:00", s)
 }
 
 // parseClock reads a time of day, which is UTC unless it has an offset.

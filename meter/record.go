@@ -20,12 +20,13 @@ type Record struct {
 	Dialect  wire.Dialect    // empty if neither the record nor its bodies show it
 	URL      string
 	Provider string
-	Model    string    // as asked for
-	Time     time.Time // zero if the record has none
+	Model    string // as asked for
 	Status   int
 	Budget   int64 // the output that was authorised, if the record says so beside the request
 
 	Request, Response []byte
+
+	time gjson.Result // read only when it matters
 }
 
 // ReadRecord reads a JSON object with request and response_body, each a JSON
@@ -33,7 +34,6 @@ type Record struct {
 // a request, a reply or an event stream. With an error the ID may still be set.
 func ReadRecord(data []byte) (Record, error) {
 	var r Record
-	text := strings.TrimSpace(string(data))
 	if IsEventStream(data) {
 		r.Response = data
 		return r, r.complete("")
@@ -41,12 +41,11 @@ func ReadRecord(data []byte) (Record, error) {
 	if !json.Valid(data) {
 		return r, fmt.Errorf("not JSON: %w", json.Unmarshal(data, new(json.RawMessage)))
 	}
-	doc := gjson.Parse(text)
+	doc := gjson.ParseBytes(data)
 	if doc.Type == gjson.Number || doc.IsBool() || doc.Type == gjson.Null {
 		return r, errors.New("not a JSON object")
 	}
 	var dialect string
-	var when gjson.Result
 	var wrapped, typed bool
 	for key, v := range doc.ForEach {
 		switch strings.ToLower(key.Str) {
@@ -65,7 +64,7 @@ func ReadRecord(data []byte) (Record, error) {
 		case "budget":
 			r.Budget = v.Int()
 		case "time", "timestamp", "recorded":
-			when = v
+			r.time = v
 		case "request":
 			r.Request, wrapped = bodyOf(v), true
 		case "response_body", "response":
@@ -74,7 +73,8 @@ func ReadRecord(data []byte) (Record, error) {
 			typed = strings.HasPrefix(v.Str, "response.") // a Responses event has a response too
 		}
 	}
-	if body := bodyOf(doc); !wrapped || typed {
+	if !wrapped || typed {
+		body := bodyOf(doc)
 		r.Request, r.Response, r.Provider = nil, body, ""
 		if _, isReply := wire.SniffReply(body); !isReply {
 			if _, isRequest := wire.SniffRequest(body); isRequest {
@@ -85,13 +85,7 @@ func ReadRecord(data []byte) (Record, error) {
 			r.Response = bodyOf(doc.Get("response"))
 		}
 	}
-	var err error
-	if when.Type == gjson.Number {
-		r.Time = unixTime(when.Int())
-	} else if when.Str != "" {
-		r.Time, err = ParseTime(when.Str)
-	}
-	return r, cmp.Or(err, r.complete(dialect))
+	return r, r.complete(dialect)
 }
 
 // IsEventStream reports whether text starts as server-sent events do.
@@ -162,12 +156,14 @@ func (r *Record) Counter(models *Prices, reply *wire.Reply) *Counter {
 
 // When returns the time to price an exchange at: the record's own, or else the
 // reply's, or else now.
-func (r *Record) When(reply *wire.Reply, now time.Time) time.Time {
+func (r *Record) When(reply *wire.Reply, now time.Time) (time.Time, error) {
 	switch {
-	case !r.Time.IsZero():
-		return r.Time
+	case r.time.Int() > 0:
+		return unixTime(r.time.Int()), nil
+	case r.time.Str != "":
+		return ParseTime(r.time.Str)
 	case reply != nil && reply.Created > 0:
-		return unixTime(reply.Created)
+		return unixTime(reply.Created), nil
 	}
-	return now
+	return now, nil
 }

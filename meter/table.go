@@ -61,16 +61,22 @@ func decodeObject(object []byte, v any) (Tariff, error) {
 			return nil, fmt.Errorf("%q is given twice", name)
 		}
 		seen[name] = true
-		if _, isBucket := Bucket(name).broader(); !isBucket {
-			quoted, _ := json.Marshal(name)
-			rest = fmt.Appendf(rest, "%s:%s,", quoted, value.Raw)
-		} else if value.Type != gjson.Null {
-			rate, err := parseAmount([]byte(value.Raw))
+		_, isBucket := Bucket(name).broader()
+		if name == "note" || isBucket && value.Type == gjson.Null {
+			continue
+		}
+		if isBucket || slices.Contains([]string{"multiplier", "credits", "places", "above", "density"}, name) {
+			amount, err := parseAmount([]byte(value.Raw))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
-			tariff[Bucket(name)] = rate
+			if value.Raw = amount.String(); isBucket {
+				tariff[Bucket(name)] = amount
+				continue
+			}
 		}
+		quoted, _ := json.Marshal(name)
+		rest = fmt.Appendf(rest, "%s:%s,", quoted, value.Raw)
 	}
 	dec := json.NewDecoder(bytes.NewReader(append(bytes.TrimSuffix(rest, []byte(",")), '}')))
 	dec.DisallowUnknownFields()
@@ -100,6 +106,8 @@ func readTable(data []byte, base *Prices) (*Prices, error) {
 	}
 	t.Currency = strings.ToUpper(cmp.Or(strings.TrimSpace(t.Currency), "USD"))
 	switch {
+	case strings.Trim(t.Currency, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "":
+		return nil, fmt.Errorf("currency is %.40q: use a code such as USD or CNY", t.Currency)
 	case len(stray) > 0 || len(t.Models) == 0 && !t.ListPrices:
 		return nil, errors.New("prices belong in a list under models, each with its model's name")
 	case t.ListPrices && t.Currency != "USD" && t.Multiplier == nil:
@@ -124,10 +132,8 @@ func (t *Terms) check() error {
 		return fmt.Errorf("rounding is %.40q: use half-up, half-even, up or down", t.Rounding)
 	case t.Rounding != "" && t.Places == nil && t.Credits == 0:
 		return errors.New("rounding needs places or credits to round to")
-	case t.Credits < 0, t.Places != nil && (*t.Places < 0 || *t.Places > maxDigits):
-		return fmt.Errorf("credits must be positive, and places from 0 to %d", maxDigits)
-	case t.Multiplier != nil:
-		return checkAmount(*t.Multiplier)
+	case t.Places != nil && *t.Places > maxDigits:
+		return fmt.Errorf("places must be at most %d", maxDigits)
 	}
 	return nil
 }
@@ -189,8 +195,6 @@ func (r *row) check() error {
 		return fmt.Errorf("tier is %.40q: use small, mid or large", r.Tier)
 	case !slices.Contains([]string{"", "o200k_base", "cl100k_base", "claude", "claude-4.7", "gemini"}, r.Tokenizer):
 		return fmt.Errorf("tokenizer is %.40q: use o200k_base, cl100k_base, claude, claude-4.7 or gemini", r.Tokenizer)
-	case r.Density < 0:
-		return errors.New("density is negative")
 	}
 	for name, by := range maps.Clone(r.Multipliers) {
 		if err := checkAmount(by); err != nil {
@@ -212,7 +216,9 @@ func (e *entry) addPeriod(pr price, tariff Tariff, rates Rates) (err error) {
 	}
 	rates.Base = tariff
 	for _, raw := range pr.Long {
-		var long struct{ Above int64 }
+		var long struct {
+			Above int64 `json:"above"`
+		}
 		tariff, err := decodeObject(raw, &long)
 		if err != nil || long.Above <= 0 {
 			return fmt.Errorf("long: %w", cmp.Or(err, errors.New("each tariff needs the size that it applies above")))

@@ -73,7 +73,11 @@ type costLine struct {
 
 // cost prices usage and passes under the first of the names that has a price.
 func (b *meterBilling) cost(table *meter.Prices, r *meter.Record, reply *wire.Reply, u meter.Usage, passes []meter.Pass, names ...string) (costLine, error) {
-	table, at := table.From(b.Provider, r.URL, r.Provider), cmp.Or(b.at, r.When(reply, time.Now()))
+	at, err := r.When(reply, time.Now())
+	if err != nil && b.at.IsZero() {
+		return costLine{}, err
+	}
+	table, at = table.From(b.Provider, r.URL, r.Provider), cmp.Or(b.at, at)
 	u.ServiceTier = cmp.Or(u.ServiceTier, b.Tier)
 	var unpriced error
 	for _, name := range names {
