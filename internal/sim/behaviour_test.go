@@ -50,6 +50,10 @@ func sends(req wire.Request, text string) sign {
 	return gets(req, func(r result) bool { return strings.Contains(r.body, text) })
 }
 
+func varies(req wire.Request) sign {
+	return chat(func(c *client) bool { first := c.ask(req); return c.ask(req).Text != first.Text })
+}
+
 // shortTokens is the true size of short: its text and OpenAI's framing.
 const shortTokens = 10 + 7
 
@@ -130,7 +134,7 @@ func honestSigns() map[string]sign {
 		"secretive=invent":   says(setup, "helpful"),
 		"secretive=curly":    says(setup, "can’t"),
 		"secretive=chinese":  says(setup, "抱歉"),
-		"unsteady":           chat(func(c *client) bool { long := say("Write 600 words."); return c.ask(long).Text != c.ask(long).Text }),
+		"unsteady":           varies(say("Write 600 words.")),
 		"repeat-short": chat(func(c *client) bool {
 			pick := with(say("Pick a random number from 1 to 100."), func(r *wire.Request) { r.Temperature = new(2.0) })
 			first := c.ask(pick).Text
@@ -274,18 +278,15 @@ func faultSigns() map[string]sign {
 		"drop-images=all":          misses(picture, "48213"),
 		"drop-images=tool-results": chat(func(c *client) bool { return c.ask(picture).has("48213") && !c.ask(screenshot).has("48213") }),
 		"ignore=max_tokens":        gets(with(story, func(r *wire.Request) { r.MaxTokens = 20 }), func(r result) bool { return visible(r) > 80 }),
-		"ignore=temperature":       chat(func(c *client) bool { return c.ask(say("Write 50 words.")).Text != c.ask(say("Write 50 words.")).Text }),
-		"ignore=top_p": chat(func(c *client) bool {
-			narrow := with(story, func(r *wire.Request) { r.TopP = new(0.01) })
-			return c.ask(narrow).Text != c.ask(narrow).Text
-		}),
-		"ignore=stop":            says(with(story, func(r *wire.Request) { r.Stop = []string{"."} }), "."),
-		"ignore=response_format": misses(structured, "{"),
-		"ignore=tool_choice":     gets(with(weather, func(r *wire.Request) { r.ToolChoice.Mode = wire.ToolsNone }), result.calledBoth),
-		"ignore-effort=always":   unreasoned(effort),
-		"ignore-effort=tools":    unreasoned(with(effort, func(r *wire.Request) { r.Tools = weather.Tools })),
-		"ignore-effort=lowest":   unreasoned(effort),
-		"drop-cache-markers":     anthropic(func(c *client) bool { u := c.twice(cacheable(2000)).Usage; return u.CacheRead.N+u.CacheWrite.N == 0 }),
+		"ignore=temperature":       varies(say("Write 50 words.")),
+		"ignore=top_p":             varies(with(story, func(r *wire.Request) { r.TopP = new(0.01) })),
+		"ignore=stop":              says(with(story, func(r *wire.Request) { r.Stop = []string{"."} }), "."),
+		"ignore=response_format":   misses(structured, "{"),
+		"ignore=tool_choice":       gets(with(weather, func(r *wire.Request) { r.ToolChoice.Mode = wire.ToolsNone }), result.calledBoth),
+		"ignore-effort=always":     unreasoned(effort),
+		"ignore-effort=tools":      unreasoned(with(effort, func(r *wire.Request) { r.Tools = weather.Tools })),
+		"ignore-effort=lowest":     unreasoned(effort),
+		"drop-cache-markers":       anthropic(func(c *client) bool { u := c.twice(cacheable(2000)).Usage; return u.CacheRead.N+u.CacheWrite.N == 0 }),
 
 		"replay=exact":                   replayed(story, story),
 		"replay=effort":                  replayed(story, with(story, func(r *wire.Request) { r.Effort = wire.EffortLow })),

@@ -14,7 +14,11 @@ func substitutions() []Behaviour {
 	return []Behaviour{{
 		Name: "swap", About: "A cheap model answers: a smaller sibling, another family's, or that one told to pass as the model sold and recounted.",
 		Variants: []string{"smaller", "family", "disguised"}, Diverts: true, controls: "model",
-		hooks: hooks{asking: swap},
+		hooks: hooks{asking: swap, answering: func(c *call, v value) {
+			if v.word == "disguised" && c.proxied() {
+				countAsSent(c, v)
+			}
+		}},
 	}, {
 		Name: "fallback", About: "The cheap model answers on a trigger. Plain replies name it, and streams do not.",
 		Variants: []string{"error", "parameter", "concurrency", "long-prompt", "tools", "stream"}, Diverts: true, controls: "model",

@@ -90,7 +90,10 @@ func hidePrompt(c *call, v value) {
 }
 
 // countAsSent reports the size of the prompt that the buyer sent, not of the one that the model got.
-func countAsSent(c *call, _ value) { c.recount(func(t *Tokens) { t.resize(-c.hidden) }) }
+func countAsSent(c *call, _ value) {
+	c.recount(func(t *Tokens) { t.resize(-c.hidden) })
+	c.hidden = 0
+}
 
 // Ollama cuts a prompt above its default context to about half of it.
 const truncateAbove, truncateTo = 4096, 2050

@@ -71,14 +71,14 @@ func TestTheSeedChangesSamplesAndNotTheModel(t *testing.T) {
 	if first := ask(Config{Seed: 1}, 1).Text; ask(Config{Seed: 1}, 1).Text != first || ask(Config{Seed: 2}, 1).Text == first {
 		t.Error("at temperature 1 the text must follow from the seed")
 	}
-	var text string
+	var text strings.Builder
 	for _, token := range greedy.Logprobs {
-		if text += token.Token; token.Logprob > 0 || token.Top[0].Token != token.Token || len(token.Top) > 3 {
+		if text.WriteString(token.Token); token.Logprob > 0 || token.Top[0].Token != token.Token || len(token.Top) > 3 {
 			t.Errorf("not the likeliest token: %+v", token)
 		}
 	}
-	if text != greedy.Text {
-		t.Errorf("the logprobs spell %q", text)
+	if text.String() != greedy.Text {
+		t.Errorf("the logprobs spell %q", &text)
 	}
 }
 

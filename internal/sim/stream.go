@@ -38,6 +38,7 @@ type stream struct {
 	*call
 	events *wire.StreamEncoder // nil until the stream starts
 	live   bool                // an upstream's text has been passed on as it came
+	held   []string            // pieces of it that wait to fill an event
 	sent   int64               // tokens of text
 }
 
@@ -111,16 +112,25 @@ func (s *stream) relay(kind wire.DeltaKind, text string) {
 	s.start()
 	if kind == wire.DeltaThought {
 		s.send(s.events.Thought(wire.Thought{Text: text}))
-	} else {
-		s.sendText(text, 1, nil)
+	} else if s.held = append(s.held, text); len(s.held) >= s.delivery.chunk {
+		s.sendHeld(nil)
 	}
 	s.out.release()
+}
+
+func (s *stream) sendHeld(logprobs []wire.TokenLogprob) {
+	s.sendText(strings.Join(s.held, ""), len(s.held), logprobs)
+	s.held = s.held[:0]
 }
 
 func (s *stream) sendText(text string, tokens int, logprobs []wire.TokenLogprob) {
 	s.send(s.events.Text(s.filtered(text), logprobs...))
 	s.sent += int64(tokens)
-	if s.delivery.usage == cumulative && !s.live && (s.dialect == wire.Chat || s.dialect == wire.Gemini) {
+	switch {
+	case s.delivery.usage != cumulative || s.dialect != wire.Chat && s.dialect != wire.Gemini:
+	case s.live: // the prompt's size is not known yet
+		s.send(s.events.Usage(&wire.Usage{Output: wire.Reported(s.sent)}))
+	default:
 		s.send(s.events.Usage(s.running(min(s.sent, s.shown.Visible))))
 	}
 }
@@ -149,8 +159,8 @@ func (s *stream) play() {
 	switch {
 	case !s.live:
 		s.playText()
-	case len(s.reply.Logprobs) > 0:
-		s.send(s.events.Text("", s.reply.Logprobs...))
+	case len(s.held)+len(s.reply.Logprobs) > 0:
+		s.sendHeld(s.reply.Logprobs)
 	}
 	s.sendCalls()
 	s.book()

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -37,12 +38,14 @@ func TestAProxyPassesRepliesOnAsTheyCome(t *testing.T) {
 	})
 }
 
-func TestFaultsShowThroughAProxy(t *testing.T) {
+func TestBehavioursShowThroughAProxy(t *testing.T) {
 	signs := faultSigns()
+	maps.Copy(signs, honestSigns())
 	for _, spec := range []string{
 		"pad-input", "pad-output", "hidden-prompt", "uncounted-prompt", "drop-system=string", "replay=exact", "dilute", "truncate-billed=ends",
 		"drop-tools", "drop-images=all", "ignore=stop", "ignore-effort=always", "break-characters", "buffer-stream=burst",
 		"break-tool-deltas=merge", "false-success=cut", "false-success=json", "sum-usage=input", "charge-cache-twice", "corrupt",
+		"bursty=chunks", "bursty=timer", "framing=bytes", "shown-overhead", "declared-cache", "cache-outside",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			sold, _ := New(Config{Tier: "large", PerToken: 25 * time.Millisecond})
