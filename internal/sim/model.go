@@ -216,7 +216,7 @@ func (p *prompt) choose(key string, options []string, shared, own float64) strin
 		total += math.Exp(odds[i].Logprob)
 	}
 	for i := range odds {
-		odds[i].Logprob -= math.Log(total)
+		odds[i].Logprob = min(odds[i].Logprob-math.Log(total), 0)
 	}
 	slices.SortStableFunc(odds, likeliestFirst)
 	word := p.sample(odds)

@@ -19,6 +19,7 @@ var (
 	grammar = map[rune]string{
 		'S': "The Every One That This Each Another Our",
 		'd': "the every one that this each another our",
+		't': "the", // few real sentences lack it
 		'a': "quiet early narrow steady distant careful bright familiar small modern patient hidden",
 		'n': strings.Join(nouns, " "),
 		'w': "often rarely slowly still usually sometimes soon also",
@@ -26,7 +27,7 @@ var (
 		'p': "near beyond beside behind under across within before",
 		'c': "and while because although until whenever",
 	}
-	sentenceShapes = []string{"Sanvdn", "Snwvdan", "Sanvdnpdn", "Snvdncdnvdan", "Sanwvdnpdan"}
+	sentenceShapes = []string{"Sanvtan", "Snwvtan", "Sanvtnpdn", "Snvtncdnvdan", "Sanwvtnpdan"}
 )
 
 // spacedGrammar is grammar with a space before each word.
