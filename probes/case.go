@@ -17,6 +17,7 @@ type Case struct {
 	transcript *Transcript
 	wanted     []Step
 	cited      []*Exchange
+	isCited    map[*Exchange]bool
 }
 
 // NewCase returns a case in which a probe has the plan's whole error rate.
@@ -56,9 +57,12 @@ func (c *Case) Waiting() bool { return len(c.wanted) > 0 }
 
 // Cite lists exchanges as the evidence behind the finding. Asking does so by itself.
 func (c *Case) Cite(exchanges ...*Exchange) {
+	if c.isCited == nil {
+		c.isCited = map[*Exchange]bool{}
+	}
 	for _, x := range exchanges {
-		if x.Sent() && !slices.Contains(c.cited, x) {
-			c.cited = append(c.cited, x)
+		if x.Sent() && !c.isCited[x] {
+			c.cited, c.isCited[x] = append(c.cited, x), true
 		}
 	}
 }

@@ -167,11 +167,11 @@ type tsListCmd struct{}
 
 func (*tsListCmd) Run(con *console, cfg *trust.Config) error {
 	for i, pin := range cfg.Pins() {
-		head, note := "", "default"
-		if cat, err := cfg.Stored(pin.Name); err != nil {
-			head = err.Error()
-		} else {
+		head, note := "never synced", "default"
+		if cat, err := cfg.Stored(pin.Name); err == nil {
 			head = fmt.Sprintf("revision %d root %.16s", cat.Revision, cat.Root)
+		} else if !errors.Is(err, trust.ErrNeverSynced) {
+			return err
 		}
 		if i > 0 {
 			s := cfg.Subscriptions[i-1]

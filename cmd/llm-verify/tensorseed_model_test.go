@@ -21,6 +21,7 @@ import (
 	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	tt "github.com/llmverify/llm-verify/evidence/tensorseed/tensorseedtest"
 	"github.com/llmverify/llm-verify/internal/testenv"
+	"github.com/llmverify/llm-verify/report"
 )
 
 // TestTensorseedRealModel repeats section 6.4 of the guide with SmolLM2-135M at
@@ -34,13 +35,13 @@ func TestTensorseedRealModel(t *testing.T) {
 	sh, dir := tsNewShell(t, publisher.Config()), t.TempDir()
 	set, files := filepath.Join(dir, "set.json"), []string{"--claim", filepath.Join(dir, "claim.json"), "--key", filepath.Join(dir, "key")}
 
-	record := []string{"reference-logprobs", testenv.Models(t), "--repo", repo, "--endpoint", ollama, "--model-id", model, "-o", set}
-	calibrate := []string{"calibrate-reference", ollama, "-r", set, "--model-id", model, "-o", set, "--force"}
+	record, runs := []string{"reference-logprobs", testenv.Models(t), "--repo", repo, "--endpoint", ollama, "--model-id", model, "-o", set}, "10"
 	if !full {
-		record, calibrate = append(record, "--count", "8", "--samples", "1"), append(calibrate, "--runs", "2")
+		record, runs = append(record, "--count", "8", "--samples", "1"), "2"
 	}
 	sh.run(0, record...)
-	t.Log(sh.run(0, calibrate...))
+	// Ollama repeats itself exactly, so only another engine shows how far honest hosts differ.
+	t.Log(sh.run(0, "calibrate-reference", testenv.LlamaCPP(t), "-r", set, "--runs", runs, "-o", set, "--force"))
 	sh.run(0, append([]string{"claim-serving", testenv.Models(t), "--repo", repo, "--model-id", model, "--public-base-url", "https://llm.example.com/v1"}, files...)...)
 
 	signing := func(engine string) string { return sh.serve(append(files, "--upstream", engine)...) }
@@ -78,6 +79,16 @@ func TestTensorseedRealModel(t *testing.T) {
 		}
 		var medians []challenge.Float
 		verdicts := map[string]int{}
+		if full {
+			var out bytes.Buffer
+			var audit report.Report
+			execute(t.Context(), []string{"--base-url", c.url, "--model", model, "--protocol", "openai", "--only", "tensorseed_challenges,tensorseed_replies",
+				"--reference", set, "--tensorseed-config", sh.config, "--quiet", "-o", dir, "--json", "-"}, &console{out: &out, err: io.Discard})
+			if err := json.Unmarshal(out.Bytes(), &audit); err != nil || (audit.Verdict.Outcome == "pass") != (c.code == 0) {
+				t.Errorf("%s: an audit says %s: %v", c.name, audit.Verdict.Reason, err)
+			}
+			t.Logf("%s: an audit says %s: %s", c.name, audit.Verdict.Outcome, audit.Verdict.Reason)
+		}
 		for run := 0; run == 0 || full && run < c.runs; run++ {
 			var r challenge.Report
 			if err := json.Unmarshal([]byte(sh.run(c.code, "check-endpoint", c.url, "-r", set, "--model-id", model, "--json")), &r); err != nil {

@@ -196,6 +196,10 @@ func (c *tsCalibrateCmd) Run(ctx context.Context, con *console) error {
 	if err := c.write(con, calibrated); err != nil {
 		return err
 	}
+	if o.P90 < 0.01 {
+		tsLine(con.err, "warning: this server repeats itself almost exactly, so these limits leave no room for another host's arithmetic "+
+			"and can fail honest sellers; calibrate against a different machine or engine from the one that recorded the set")
+	}
 	tsLine(con.out, "note: publish this set_hash, not the earlier %s", set.Hash)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -32,8 +31,8 @@ func vector(t *testing.T, name string) []byte {
 	return must(os.ReadFile(testenv.Data(t, "vectors/tensorseed", name)))
 }
 
-func newSeller(t testing.TB, between ...func(http.Handler) http.Handler) *tt.Seller {
-	return tt.NewSeller(t, tt.Engine(t, "honest"), between...)
+func newSeller(t testing.TB) *tt.Seller {
+	return tt.NewSeller(t, tt.Engine(t, "honest"))
 }
 
 func TestGuideClaim(t *testing.T) {

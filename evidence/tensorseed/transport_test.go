@@ -56,15 +56,21 @@ func TestTransportBeforeASeller(t *testing.T) {
 		Verifier: ts.NewVerifier(s.Claim), Model: tt.ModelID,
 		Observe: func(_ *http.Request, _ *ts.Signature, err error) { seen = append(seen, err) },
 	}}
-	for _, request := range []string{`{}`, `{"stream":true}`} {
-		resp := must(client.Post(s.URL+"/chat/completions", "application/json", strings.NewReader(request)))
-		if body := must(io.ReadAll(resp.Body)); !bytes.Contains(body, []byte("choices")) {
-			t.Errorf("%s", body)
+	for _, c := range []struct{ url, request, want string }{
+		{s.URL + "/chat/completions", `{}`, "choices"},
+		{s.URL + "/chat/completions", `{"stream":true}`, "[DONE]"},
+		{s.URL + "/chat/completions", `{"stream":true}`, ""}, // closed unread
+		{ts.RevocationsURL(s.URL), "", "tensorseed_proxy"},
+	} {
+		resp, err := client.Post(c.url, "application/json", strings.NewReader(c.request))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c.want != "" && !bytes.Contains(must(io.ReadAll(resp.Body)), []byte(c.want)) {
+			t.Errorf("the answer lacks %q", c.want)
 		}
 		resp.Body.Close()
 	}
-	must(client.Post(s.URL+"/chat/completions", "application/json", strings.NewReader(`{"stream":true}`))).Body.Close()
-	must(client.Get(ts.RevocationsURL(s.URL))).Body.Close() // the proxy's own 404
 	if len(seen) != 4 || seen[0] != nil || seen[1] != nil || !errors.Is(seen[2], ts.ErrAbandoned) || ts.LabelOf(seen[3]) != ts.Absent {
 		t.Errorf("observed %v", seen)
 	}

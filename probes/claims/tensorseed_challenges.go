@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/llmverify/llm-verify/evidence/tensorseed"
 	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
@@ -54,6 +55,9 @@ const (
 	challengesNote   = "tensorseed/challenges"
 	challengePurpose = "A secret prompt whose logprobs are known for the claimed file."
 	challengeRepeats = 3
+	// A server that repeats itself calibrates to a limit of 0.1 nats, and one
+	// 8-bit file on Ollama and on llama.cpp measured up to 0.14 apart.
+	leastMean challenge.Float = 0.25
 )
 
 // challengeSample follows Tensorseed's advice: 8, or 16 and more to tell neighbouring quantisations apart.
@@ -86,6 +90,9 @@ func sendChallenges(c *probes.Case) spotCheck {
 	options := challenge.Spot{
 		Target: challenge.Target{Model: c.Model}, Sample: challengeSample(c.Plan), Repeats: challengeRepeats,
 		Seed: sha256.Sum256(fmt.Append(nil, c.Rand("tensorseed").Uint64())),
+	}
+	if set.Tolerance().Mean < leastMean {
+		options.MaxMean = new(leastMean)
 	}
 	var err error
 	if spot.Report, err = set.Check(challengeSender(c, set), options, c.Started); err != nil {
@@ -170,17 +177,17 @@ func challengeAllowance(set *challenge.Set, usual, most int) probes.Allowance {
 }
 
 func promptText(p challenge.Prompt) string {
-	text := p.Text
+	texts := []string{p.Text}
 	for _, m := range p.Messages {
-		text += m.Content + "\n"
+		texts = append(texts, m.Content)
 	}
-	return text
+	return strings.Join(texts, "\n")
 }
 
 func promptTokens(p challenge.Prompt) int { return int(meter.EstimateText(promptText(p))) }
 
-func challengeStep(p challenge.Prompt, round int) string {
-	return fmt.Sprintf("challenge/%s/%d", p.ID, round)
+func challengeStep(p challenge.Prompt, attempt int) string {
+	return fmt.Sprintf("challenge/%s/%d", p.ID, attempt)
 }
 
 // challengeSender turns challenges into steps. Their bodies go byte for byte as
@@ -190,7 +197,7 @@ func challengeSender(c *probes.Case, set *challenge.Set) challenge.Send {
 		steps := make([]probes.Step, len(requests))
 		for i, r := range requests {
 			steps[i] = probes.Step{
-				ID: challengeStep(r.Prompt, r.Round), Purpose: challengePurpose, Private: true, Refusable: true,
+				ID: challengeStep(r.Prompt, r.Attempt), Purpose: challengePurpose, Private: true, Refusable: true,
 				Path: pathOf(baseOf(c) + r.Path), Body: string(r.Body), Identified: r.Identified, Delay: r.Delay,
 				Request: &wire.Request{Messages: wire.UserText(promptText(r.Prompt)), MaxTokens: set.Sampling.MaxTokens, Logprobs: true},
 			}

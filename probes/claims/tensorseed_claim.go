@@ -83,6 +83,8 @@ func readClaim(c *probes.Case) publishedClaim {
 	switch {
 	case !ok && signs:
 		return publishedClaim{absent: c.Unclear("Replies carry Tensorseed signatures, but no claim could be read to check them against.")}
+	case !ok && (x.Last().Failure != "" || x.Last().Status >= 500):
+		return publishedClaim{absent: c.Skip("No reply is signed, and no Tensorseed claim could be read: %s.", c.Trouble(x))}
 	case !ok:
 		return publishedClaim{absent: c.Skip("The lane publishes no Tensorseed claim.")}
 	}

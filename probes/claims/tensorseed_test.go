@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/llmverify/llm-verify/evidence/tensorseed/catalog"
 	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	tt "github.com/llmverify/llm-verify/evidence/tensorseed/tensorseedtest"
+	"github.com/llmverify/llm-verify/internal/sim"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/suite"
@@ -152,5 +154,31 @@ func TestTensorseedCostsOtherLanesOneGet(t *testing.T) {
 		if !signs && (gets != 1 || slices.ContainsFunc(findings, func(f probes.Finding) bool { return f.Status != probes.Skip })) {
 			t.Errorf("%d GETs, and %+v", gets, findings)
 		}
+	}
+}
+
+// Signing changes nothing that another probe judges, and costs no completion.
+func TestTensorseedBeforeAWholeLane(t *testing.T) {
+	lane := tt.Serve(t, tsMust(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP)
+	audit := func(url string) (statuses map[string]probes.Status, completions float64, r *report.Report) {
+		r = tsMust(llmverify.Audit(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: url, Model: tt.ModelID}, Seed: new(uint64(1))}))
+		statuses = map[string]probes.Status{}
+		for _, f := range r.Results {
+			if !strings.HasPrefix(f.ID, "tensorseed_") && f.Group != probes.Perf {
+				statuses[f.ID] = f.Status
+			}
+		}
+		for _, x := range r.Transcript.Exchanges {
+			if x.Ordinary && x.Completed() {
+				completions++
+			}
+		}
+		return statuses, completions, r
+	}
+	plain, usual, _ := audit(lane)
+	signed, completions, r := audit(tt.NewSeller(t, lane).URL)
+	replies := r.Results[slices.IndexFunc(r.Results, func(f probes.Finding) bool { return f.ID == claims.TensorseedReplies.ID })]
+	if !maps.Equal(plain, signed) || completions != usual || replies.Status != probes.Pass || replies.Metrics["verified"] != completions {
+		t.Errorf("%v completions, then %v: %s\n%v\n%v", usual, completions, replies.Summary, plain, signed)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -167,10 +168,10 @@ func TestPagedManifest(t *testing.T) {
 
 func TestMarks(t *testing.T) {
 	for id, want := range map[string]catalog.Mark{
-		" Apache-2.0": "allowed", "llama3.1": "restricted", "cc-by-nc-sa-4.0": "forbidden", "intel-research": "forbidden",
+		"Apache-2.0": "allowed", "llama3.1": "restricted", "cc-by-nc-sa-4.0": "forbidden", "intel-research": "forbidden",
 		"mrl": "forbidden", "custom_nc": "forbidden", "ncsa": "unknown", "other": "unknown", "": "unknown",
 	} {
-		if got := (catalog.License{HFTag: &id}).Mark(); got != want {
+		if got := (catalog.License{HFTag: new(" " + id)}).Mark(); got != want {
 			t.Errorf("%q is %s, want %s", id, got, want)
 		}
 	}
@@ -201,5 +202,16 @@ func TestStockMinisignAgrees(t *testing.T) {
 	for _, mode := range []string{"-S", "-Sl"} { // prehashed, and legacy
 		run(mode, "-m", "list", "-s", "key", "-t", comment)
 		must(catalog.VerifyFollowList(data, read("list.minisig"), must(catalog.ParseKey(string(read("pub"))))))
+	}
+}
+
+func BenchmarkSync5000Entries(b *testing.B) {
+	p, entries := tt.NewPublisher(b, "test"), tt.Doc{}
+	for i := range 2500 {
+		maps.Copy(entries, tt.Model(fmt.Sprint("org/model", i), "mit", map[string]string{"a": "1", "b": "2", "c": "3"}))
+	}
+	p.Publish(entries)
+	for b.Loop() {
+		p.Catalog()
 	}
 }

@@ -47,12 +47,12 @@ func (s *Set) Calibrate(send Send, t Trial, now time.Time) (*Set, error) {
 	if t.Runs < 2 || t.Runs > 100 || t.Margin != min(max(t.Margin, 1), 10) {
 		return nil, errors.New("a calibration has 2 to 100 runs, and a margin from 1 to 10")
 	}
+	passes, err := s.passes(send, t.Target, t.Runs)
+	if err != nil {
+		return nil, err
+	}
 	runs := make([][]Comparison, t.Runs)
-	for run := range runs {
-		pass, err := s.pass(send, t.Target, run+1)
-		if err != nil {
-			return nil, err
-		}
+	for run, pass := range passes {
 		for i, steps := range pass {
 			runs[run] = append(runs[run], Compare(s.Prompts[i].Expected, steps))
 		}

@@ -107,7 +107,7 @@ func script(plan ...string) Send {
 		for _, r := range requests {
 			var n int
 			must(fmt.Sscanf(r.Prompt.ID, "lp-%d", &n))
-			kind := element([]byte(element(plan, n-1)), r.Round-1)
+			kind := element([]byte(element(plan, n-1)), r.Attempt-1)
 			a := Answer{Body: fmt.Appendf(nil, `{"choices":[{"logprobs":{"content":[{"token":"a","logprob":%v}]}}]}`, -1-map[byte]float64{'~': 0.4, 'x': 1}[kind])}
 			switch kind {
 			case 'e':

@@ -14,18 +14,16 @@ func (s *Set) Record(send Send, model string, samples int) error {
 	if samples < 1 || samples > 50 {
 		return errors.New("a set is recorded from 1 to 50 samples")
 	}
-	answers := make([][][]Step, len(s.Prompts))
-	for round := range samples {
-		pass, err := s.pass(send, Target{Model: model, NoPromptCache: s.Generator.RequestExtra != nil}, round+1)
-		if err != nil {
-			return err
-		}
-		for i, steps := range pass {
-			answers[i] = append(answers[i], steps)
-		}
+	passes, err := s.passes(send, Target{Model: model, NoPromptCache: s.Generator.RequestExtra != nil}, samples)
+	if err != nil {
+		return err
 	}
 	for i := range s.Prompts {
-		s.Prompts[i].Expected = stored(medianSteps(answers[i]), s.Sampling.TopLogprobs)
+		var answers [][]Step
+		for _, pass := range passes {
+			answers = append(answers, pass[i])
+		}
+		s.Prompts[i].Expected = stored(medianSteps(answers), s.Sampling.TopLogprobs)
 	}
 	if samples > 1 {
 		s.Generator.Samples = samples

@@ -18,10 +18,10 @@ type Send func([]Request) []Answer
 
 // A Request is one attempt at one challenge.
 type Request struct {
-	Prompt Prompt
-	Round  int    // from 1
-	Path   string // below the base URL
-	Body   []byte
+	Prompt  Prompt
+	Attempt int    // from 1
+	Path    string // below the base URL
+	Body    []byte
 	// Identified asks for a fresh X-Tensorseed-Request-Id, and Delay for a wait before sending.
 	Identified bool
 	Delay      time.Duration
@@ -46,7 +46,7 @@ type Target struct {
 	NoPromptCache bool
 }
 
-func (s *Set) request(p Prompt, to Target, round int) Request {
+func (s *Set) request(p Prompt, to Target, attempt int) Request {
 	body := struct {
 		Sampling
 		Logprobs    any       `json:"logprobs"` // true for a conversation, and a count for a completion
@@ -57,7 +57,7 @@ func (s *Set) request(p Prompt, to Target, round int) Request {
 		Stream      bool      `json:"stream"`
 		CachePrompt *bool     `json:"cache_prompt,omitempty"`
 	}{Sampling: s.Sampling, Logprobs: s.Sampling.TopLogprobs, Model: cmp.Or(to.Model, s.Repo), Messages: p.Messages, Prompt: p.Text}
-	r := Request{Prompt: p, Round: round, Path: "/completions"}
+	r := Request{Prompt: p, Attempt: attempt, Path: "/completions"}
 	if len(p.Messages) > 0 {
 		r.Path, body.Logprobs, body.TopLogprobs = "/chat/completions", true, s.Sampling.TopLogprobs
 	}
@@ -68,24 +68,30 @@ func (s *Set) request(p Prompt, to Target, round int) Request {
 	return r
 }
 
-// pass sends every prompt once. One answer without logprobs ends it.
-func (s *Set) pass(send Send, to Target, round int) ([][]Step, error) {
-	requests := make([]Request, len(s.Prompts))
-	for i, p := range s.Prompts {
-		requests[i] = s.request(p, to, round)
-	}
-	all := make([][]Step, len(requests))
-	for i, answer := range send(requests) {
-		steps, err := answer.steps()
-		if err == nil && len(steps) == 0 {
-			err = errors.New("the endpoint returned no logprobs")
+// passes sends every prompt n times, and returns the answers by pass and prompt.
+// One without logprobs ends it. Rounds start small and grow, so that a wrong
+// address or model costs a few requests, and a large set a few rounds.
+func (s *Set) passes(send Send, to Target, n int) ([][][]Step, error) {
+	size := len(s.Prompts)
+	var all [][]Step
+	for len(all) < n*size {
+		requests := make([]Request, min(4+7*len(all), n*size-len(all)))
+		for i := range requests {
+			at := len(all) + i
+			requests[i] = s.request(s.Prompts[at%size], to, 1+at/size)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("challenge %s: %w", s.Prompts[i].ID, err)
+		for i, answer := range send(requests) {
+			steps, err := answer.steps()
+			if err == nil && len(steps) == 0 {
+				err = errors.New("the endpoint returned no logprobs")
+			}
+			if err != nil {
+				return nil, fmt.Errorf("challenge %q: %w", requests[i].Prompt.ID, err)
+			}
+			all = append(all, steps)
 		}
-		all[i] = steps
 	}
-	return all, nil
+	return slices.Collect(slices.Chunk(all, size)), nil
 }
 
 // listed is a token as an endpoint lists it, which may lack anything.
