@@ -66,7 +66,7 @@ var pdfPatterns = sync.OnceValue(func() (p struct{ page, stream, shown, literal 
 	p.page = regexp.MustCompile(`/Type\s*/Page\b`)
 	p.stream = regexp.MustCompile(`>>\s*stream\r?\n`)
 	p.shown = regexp.MustCompile(`(?s)BT\s.*?\sET`)
-	p.literal = regexp.MustCompile(`(?s)\((?:\\.|[^\\()])*\)|<[[:xdigit:]]+>`)
+	p.literal = regexp.MustCompile(`(?s)\((?:\\.|[^\\()])*\)?|<[[:xdigit:]]+>`)
 	return p
 })
 
@@ -81,7 +81,7 @@ func measurePDF(file []byte) (pages, characters int64) {
 				if s[0] == '<' {
 					characters += int64(len(s)+1) / 4 // glyph numbers, mostly of two bytes
 				} else {
-					characters += int64(len(s) - 2)
+					characters += int64(max(0, len(s)-2))
 				}
 			}
 		}

@@ -76,9 +76,11 @@ const pieceSize = 256 << 10
 
 func (t *tally) text(s string) {
 	if t.exact != nil {
-		t.add(int64(t.exact.Count(s)))
-		if t.Counter.Tokenizer == nil && !t.Model.Known && s != "" {
-			t.guess(0, -1, 1) // a model that we do not know may have a new vocabulary
+		n := float64(t.exact.Count(s))
+		if t.Counter.Tokenizer != nil || t.Model.Known {
+			t.guess(n, n, n)
+		} else { // a model that we do not know may have another vocabulary
+			t.guess(n, 0.9*n, 1.15*n)
 		}
 		return
 	}
