@@ -111,7 +111,7 @@ func TestStream(t *testing.T) {
 		c := counter(model, d)
 		s := c.Stream()
 		for _, b := range wire.EncodeStream(d, &wire.Reply{Text: text, Stop: wire.StopEnd}) {
-			s.Write([]byte{b})
+			_, _ = s.Write([]byte{b})
 		}
 		got, want := s.Count(), c.Text(text)
 		if got.Source != want.Source || got.Tokens < want.Tokens || got.Tokens > want.Tokens+(want.High-want.Tokens)/100 || s.Finish(200).Text != text {

@@ -43,10 +43,10 @@ func (t *tally) pdf(data []byte) {
 		return
 	}
 	page, text := float64(t.Page*pages), float64(characters)/4
-	switch {
-	case t.Style == claudeStyle:
+	switch t.Style {
+	case claudeStyle:
 		t.guess(page+text, 0.9*page+text/3, 1.1*page+3*text)
-	case t.Style == geminiStyle: // the text is free, but a page may be cropped like an image
+	case geminiStyle: // the text is free, but a page may be cropped like an image
 		t.guess(page, 0.45*page, 1300*float64(pages))
 	default: // a page's picture is sent with its text, or not
 		if t.Dialect == wire.Chat {

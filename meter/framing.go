@@ -59,7 +59,7 @@ func (t *tally) request(r *wire.Request) {
 	switch {
 	case t.Style == "":
 		t.guess(0, -float64(t.Framing.Request+t.Message), float64(max(templateTokens, t.Model.Overhead)))
-	case t.Style != openAIStyle || !t.Model.Known || t.Counter.Tokenizer != nil:
+	case t.Style != openAIStyle || !t.Model.Known || t.Tokenizer != nil:
 		t.guess(0, -1, 2)
 	}
 	t.preamble(r)

@@ -10,7 +10,7 @@ import (
 	"math"
 	"sort"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // for its header
 
 	"github.com/llmverify/llm-verify/wire"
 )

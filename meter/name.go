@@ -33,8 +33,9 @@ func adorns(long, short []string) bool {
 			continue
 		}
 		after := long[i+len(short):]
-		if len(after) > 0 && isNumber(after[0]) && len(after[0]) <= 2 && isNumber(short[len(short)-1]) && !(len(after) > 1 && isSize(after[1]) && after[0] == "0") {
-			return false
+		size := len(after) > 1 && after[0] == "0" && isSize(after[1]) // 0.6b
+		if !size && len(after) > 0 && isNumber(after[0]) && len(after[0]) <= 2 && isNumber(short[len(short)-1]) {
+			return false // a later version
 		}
 		return !slices.ContainsFunc(after, isVariant) && !slices.ContainsFunc(long[:i], isVariant)
 	}

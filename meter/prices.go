@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -67,9 +68,9 @@ func (p period) covers(at time.Time) bool {
 
 // ratesAt returns the rates of the last period that covers a time.
 func ratesAt(periods []period, model string, at time.Time) (*Rates, error) {
-	for i := len(periods) - 1; i >= 0; i-- {
-		if periods[i].covers(at) && periods[i].rates.Base != nil {
-			return periods[i].rates, nil
+	for _, p := range slices.Backward(periods) {
+		if p.covers(at) && p.rates.Base != nil {
+			return p.rates, nil
 		}
 	}
 	if len(periods) == 0 {

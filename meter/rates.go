@@ -165,7 +165,7 @@ func (r *Rates) charge(u Usage, itemise bool) Charge {
 			c.Lines = append(c.Lines, Line{bucket, count, rate, amount})
 		}
 	}
-	c.Cost, c.Credits = r.Terms.round(c.Cost)
+	c.Cost, c.Credits = r.round(c.Cost)
 	return c
 }
 

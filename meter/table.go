@@ -101,7 +101,7 @@ func readTable(data []byte, base *Prices) (*Prices, error) {
 	}
 	var t table
 	stray, err := decodeObject(data, &t)
-	if err = cmp.Or(err, t.Terms.check()); err != nil {
+	if err = cmp.Or(err, t.check()); err != nil {
 		return nil, err
 	}
 	t.Currency = strings.ToUpper(cmp.Or(strings.TrimSpace(t.Currency), "USD"))

@@ -77,7 +77,7 @@ const pieceSize = 256 << 10
 func (t *tally) text(s string) {
 	if t.exact != nil {
 		n := float64(t.exact.Count(s))
-		if t.Counter.Tokenizer != nil || t.Model.Known {
+		if t.Tokenizer != nil || t.Model.Known {
 			t.guess(n, n, n)
 		} else { // a model that we do not know may have another vocabulary
 			t.guess(n, 0.9*n, 1.15*n)

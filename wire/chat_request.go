@@ -43,7 +43,7 @@ func newChatRequest(r *Request) *chatRequest {
 	if r.CompletionLimit {
 		out.MaxCompletionTokens = r.MaxTokens
 	} else {
-		out.MaxTokens = r.MaxTokens
+		out.MaxTokens = r.MaxTokens //nolint:staticcheck // Most servers but OpenAI's know only this spelling.
 	}
 	if r.Stream && r.StreamUsage {
 		out.StreamOptions = &openai.StreamOptions{IncludeUsage: true}

@@ -50,7 +50,7 @@ func FuzzReply(f *testing.F) {
 		p := wire.NewParser(d)
 		for rest := body; len(rest) > 0; {
 			n := min(len(rest), int(step)+1)
-			p.Write(rest[:n])
+			_, _ = p.Write(rest[:n])
 			rest = rest[n:]
 		}
 		pieces := p.Finish(200)

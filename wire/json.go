@@ -61,7 +61,7 @@ func (j *joiner) add(v gjson.Result) string {
 	if v.Type == gjson.String && len(v.Raw) > 2 && (j.high != "" || strings.HasSuffix(s, "\ufffd")) {
 		raw := j.high + v.Raw[1:len(v.Raw)-1]
 		j.high = ""
-		if n := len(raw) - len(`\ud800`); n >= 0 && strings.HasSuffix(s, "\ufffd") && strings.EqualFold(raw[n:n+3], `\ud`) && strings.Contains("89abAB", raw[n+3:n+4]) {
+		if n := len(raw) - len(`\ud800`); n >= 0 && strings.HasSuffix(s, "\ufffd") && strings.EqualFold(raw[n:n+3], `\ud`) && strings.ContainsAny(raw[n+3:n+4], "89abAB") {
 			raw, j.high = raw[:n], raw[n:]
 		}
 		s = gjson.Parse(`"` + raw + `"`).Str

@@ -16,7 +16,7 @@ import (
 // number, and never returns nil.
 func ParseReply(d Dialect, status int, body []byte) *Reply {
 	p := NewParser(d)
-	p.Write(body)
+	_, _ = p.Write(body) // never fails
 	return p.Finish(status)
 }
 
@@ -85,7 +85,7 @@ func (p *Parser) Write(b []byte) (int, error) {
 		}
 	}
 	if p.form == formEvents {
-		p.splitter.Write(b)
+		_, _ = p.splitter.Write(b) // never fails
 	} else {
 		p.held = append(p.held, b...)
 	}

@@ -71,7 +71,7 @@ type responsesFormat struct {
 const includeLogprobs = "message.output_text.logprobs"
 
 func newResponsesRequest(r *Request) *responsesRequest {
-	out := &responsesRequest{Model: r.Model, MaxTokens: r.MaxTokens, Temperature: r.Temperature, TopP: r.TopP, Stream: r.Stream}
+	out := &responsesRequest{Input: []responsesItem{}, Model: r.Model, MaxTokens: r.MaxTokens, Temperature: r.Temperature, TopP: r.TopP, Stream: r.Stream}
 	out.Reasoning.Effort = r.Effort
 	if r.SystemBlocks && r.System != "" {
 		out.Input = append(out.Input, responsesItem{Type: "message", Role: System, Content: responsesParts(System, []Part{{Text: r.System}})})

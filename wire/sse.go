@@ -26,7 +26,7 @@ func Events(body []byte) iter.Seq[Event] {
 			e.Data = bytes.Clone(e.Data)
 			s.stopped = s.stopped || !yield(e)
 		}
-		s.Write(body)
+		_, _ = s.Write(body) // never fails
 		s.Close()
 	}
 }
