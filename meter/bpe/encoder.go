@@ -118,6 +118,11 @@ func (e *encoder) lacking(s string) {
 		case v.unknown >= 0 && (!v.fuseUnknown || i == 0 || len(known) > 0):
 			flush()
 			e.emit(v.unknown)
+		case s[i] >= utf8.RuneSelf:
+			// What is left of this character does not break up a whole one before it.
+			if _, size := utf8.DecodeLastRuneInString(s[:i]); size > 1 && v.find(s[i-size:], size) != noRank {
+				flush()
+			}
 		}
 	}
 	flush()

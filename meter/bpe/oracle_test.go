@@ -50,14 +50,15 @@ func compare(t *testing.T, tok *Tokenizer, path string, texts []string) {
 			return strings.ContainsFunc(text, func(r rune) bool { return !unicode.Is(rangetable.Assigned("9.0.0"), r) })
 		})
 	}
-	if !bytes.HasPrefix(version, []byte("0.")) {
-		if strings.HasSuffix(t.Name(), "falcon") {
-			t.Skip("tokenizers 1.x cannot load this pre-tokenizer")
-		}
-		// They also differ beside a character whose first byte has no token.
+	if bytes.HasPrefix(version, []byte("0.")) && !strings.HasSuffix(path, ".tiktoken") {
+		// They also differ on some numerals, and beside a character whose first byte has no token. There we follow 1.x.
 		texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
-			return strings.ContainsFunc(text, func(r rune) bool { return r >= 0x40000 && tok.vocab.firstLacking(string(r)) == 0 })
+			return len(text) < 1e6 && strings.ContainsFunc(text, func(r rune) bool {
+				return isNewCuneiform(r) || r >= 0x40000 && tok.vocab.firstLacking(string(r)) == 0
+			})
 		})
+	} else if strings.HasSuffix(t.Name(), "falcon") {
+		t.Skip("tokenizers 1.x cannot load this pre-tokenizer")
 	}
 	input, err := json.Marshal(texts)
 	if err != nil {

@@ -219,10 +219,11 @@ func scanCJK(s string) int {
 }
 
 // scanNumerals is the Digits pre-tokenizer. It asks Rust, not a pattern, what a
-// number is, and so knows those added in Unicode 17.0.
+// number is, and so knows those added in Unicode 17.0, and the cuneiform ones
+// that tokenizers 1.0 adds.
 func scanNumerals(individual bool) scanner {
 	isNumeral := func(r rune) bool {
-		return classes[r] == number || 0x11DE0 <= r && r <= 0x11DE9 || 0x16FF4 <= r && r <= 0x16FF6
+		return classes[r] == number || 0x11DE0 <= r && r <= 0x11DE9 || 0x16FF4 <= r && r <= 0x16FF6 || isNewCuneiform(r)
 	}
 	return func(s string) int {
 		if r, size := utf8.DecodeRuneInString(s); individual && isNumeral(r) {
@@ -230,6 +231,10 @@ func scanNumerals(individual bool) scanner {
 		}
 		return runEnd(s, isNumeral)
 	}
+}
+
+func isNewCuneiform(r rune) bool {
+	return r == 0x1246F || 0x12475 <= r && r <= 0x1247F || 0x12550 <= r && r <= 0x12686
 }
 
 // runEnd returns the offset of the first character that test tells from the one before.
