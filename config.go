@@ -14,6 +14,7 @@ import (
 	"github.com/llmverify/llm-verify/meter/bpe"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/claims"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/probes/suite"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/wire"
@@ -60,6 +61,16 @@ type Config struct {
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int
 
+	// Reference is a stored reference, from [Enrol]. Trusted is a live one: an
+	// endpoint that gets a twin of each request. With neither, a run cannot establish which model answers.
+	Reference *reference.File
+	Trusted   *Lane
+	// History carries on from the lane's earlier runs against Reference. The
+	// evidence then adds up over their starts, so give each of N runs an Nth of the error rate.
+	History reference.History
+	// Items, if set, is exactly how many of Reference's items to ask.
+	Items int
+
 	// Alpha bounds the chance that all the statistics together accuse an honest lane.
 	Alpha float64
 	// Policy defaults to a minimum score of [scoring.DefaultMinScore].
@@ -90,6 +101,8 @@ type Config struct {
 
 	// Progress is called, one call at a time, as a round of requests begins and as each ends.
 	Progress func(Progress)
+	// Checkpoint is given [Run.State] every few requests. Its error ends the run.
+	Checkpoint func(state []byte) error
 }
 
 // Limits caps what a run sends, retries and calls to a reference included. A

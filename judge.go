@@ -10,6 +10,7 @@ import (
 	"github.com/llmverify/llm-verify/probes/channel"
 	"github.com/llmverify/llm-verify/probes/identity"
 	"github.com/llmverify/llm-verify/probes/perf"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/scoring"
 )
@@ -34,6 +35,11 @@ func (r *Run) Report() *report.Report {
 		probe := &r.probes[i]
 		f := probe.Judge(r.caseFor(probe))
 		out.Results = append(out.Results, f)
+		if probe.ID == reference.ID {
+			if evidence := reference.Recorded(r.transcript); evidence != nil {
+				out.Reference = reference.Summarise(new(r.caseFor(probe)), evidence)
+			}
+		}
 		if !slices.Contains(out.Steps, probe.Selector()) {
 			out.Steps = append(out.Steps, probe.Selector())
 		}

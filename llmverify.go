@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/templates"
 )
@@ -51,10 +52,21 @@ func Examine(ctx context.Context, cfg Config, p probes.Probe) (probes.Finding, e
 }
 
 // Replay judges a stored report's exchanges again, by today's rules and with no
-// network. Of cfg it reads only Probes, Lang and Policy; those left zero are as stored.
+// network. Of cfg it reads only Probes, Lang, Policy and Reference; those left zero
+// are as stored. With a Reference, the replies to its items are graded again,
+// which needs a report made with Reveal.
 func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
 	if stored.Plan == nil || stored.Transcript == nil {
 		return nil, errors.New("the report holds no plan or no exchanges")
+	}
+	if cfg.Reference != nil {
+		if stored.Plan.Reference != cfg.Reference.Hash() {
+			return nil, errors.New("the report was not made with this reference")
+		}
+		if slices.ContainsFunc(stored.Transcript.Exchanges, func(x *probes.Exchange) bool { return x.Seal != "" }) {
+			return nil, errors.New("the report holds only hashes of the reference's items: grading them again needs a run with --reveal")
+		}
+		cfg.Probes = append(slices.Clip(cfg.Probes), reference.Regrade(cfg.Reference, stored.Transcript))
 	}
 	all, err := catalogue(cfg.Probes)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/claims"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/templates"
 )
@@ -33,12 +34,14 @@ type Run struct {
 	phrases probes.Phrases
 	reveal  bool
 
-	sending  runner.Config
-	runner   *runner.Runner
-	limits   Limits
-	usual    int
-	progress func(Progress)
-	catalogs claims.Catalogs
+	sending    runner.Config
+	runner     *runner.Runner
+	limits     Limits
+	usual      int
+	progress   func(Progress)
+	checkpoint func([]byte) error
+	catalogs   claims.Catalogs
+	enrolment  *reference.Enrolment
 }
 
 var sharedTransport = sync.OnceValue(func() http.RoundTripper { return NewTransport() })
@@ -47,6 +50,9 @@ var sharedTransport = sync.OnceValue(func() http.RoundTripper { return NewTransp
 func Start(cfg Config) (*Run, error) {
 	r, err := newRun(&cfg)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.compare(&cfg); err != nil {
 		return nil, err
 	}
 	if err := r.choose(&cfg); err != nil {
@@ -71,7 +77,7 @@ func newRun(cfg *Config) (*Run, error) {
 	r := &Run{
 		plan: newPlan(cfg, &lane, started), transcript: &probes.Transcript{Exchanges: []*probes.Exchange{}},
 		policy: scoring.Policy{MinScore: scoring.DefaultMinScore}, lang: cmp.Or(cfg.Lang, "en"), reveal: cfg.Reveal,
-		limits: cfg.Limits, progress: cfg.Progress, catalogs: cfg.Catalogs,
+		limits: cfg.Limits, progress: cfg.Progress, checkpoint: cfg.Checkpoint, catalogs: cfg.Catalogs,
 		sending: runner.Config{
 			Targets: map[probes.Target]runner.Target{probes.Lane: lane}, Transport: cfg.Transport,
 			Timeout: cmp.Or(cfg.Timeout, DefaultTimeout), Concurrency: cmp.Or(cfg.Concurrency, DefaultConcurrency),
@@ -186,6 +192,9 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 // Stop ends the run early, for a reason that the report gives.
 func (r *Run) Stop(reason string) { r.transcript.Stopped = cmp.Or(r.transcript.Stopped, reason) }
 
+// Stopped returns why the run ended early, or "".
+func (r *Run) Stopped() string { return r.transcript.Stopped }
+
 var errTimeUp = errors.New("time is up")
 
 // Finish sends round after round until the run is over. The end of the context stops the run, and is no error.
@@ -196,7 +205,7 @@ func (r *Run) Finish(ctx context.Context) error {
 		defer cancel()
 	}
 	for steps := r.Next(); len(steps) > 0; steps = r.Next() {
-		switch err := r.Send(ctx, steps); {
+		switch err := r.sendAndSave(ctx, steps); {
 		case errors.Is(err, errTimeUp):
 			r.Stop(r.phrases.Say("it reached its time limit of %s", r.limits.Time))
 		case err != nil && ctx.Err() != nil:

@@ -1,6 +1,8 @@
 package llmverify
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,7 +26,7 @@ func (r *Run) State() ([]byte, error) {
 }
 
 // Restore makes a run that has just been started carry on from an earlier one's
-// State, with that one's seed. The two must have the same lane and probes.
+// State, with that one's seed, even if it had been stopped. The two must have the same lane and probes.
 func (r *Run) Restore(data []byte) error {
 	var s state
 	switch err := json.Unmarshal(data, &s); {
@@ -36,10 +38,30 @@ func (r *Run) Restore(data []byte) error {
 		return errors.New("the saved run is damaged: it lacks its plan or an exchange")
 	case s.Plan.Address != r.plan.Address || s.Plan.Model != r.plan.Model || s.Plan.Dialect != r.plan.Dialect:
 		return fmt.Errorf("the saved run is of another lane: %s at %s", s.Plan.Model, s.Plan.Address)
-	case s.Plan.Depth != r.plan.Depth || !slices.Equal(s.Plan.Probes, r.plan.Probes):
-		return errors.New("the saved run has another depth or other probes")
+	case s.Plan.Depth != r.plan.Depth || s.Plan.Reference != r.plan.Reference || !slices.Equal(s.Plan.Probes, r.plan.Probes):
+		return errors.New("the saved run has another depth, reference or selection")
 	}
-	s.Plan.Secrets = r.plan.Secrets
+	s.Plan.Secrets, s.Transcript.Stopped = r.plan.Secrets, ""
 	r.plan, r.transcript, r.runner, r.resting = s.Plan, s.Transcript, nil, nil
+	return nil
+}
+
+// checkpointEvery is how many steps a crash can lose.
+const checkpointEvery = 32
+
+func (r *Run) sendAndSave(ctx context.Context, steps []probes.Step) error {
+	if r.checkpoint == nil {
+		return r.Send(ctx, steps)
+	}
+	for some := range slices.Chunk(steps, checkpointEvery) {
+		sent := r.Send(ctx, some)
+		state, err := r.State()
+		if err == nil {
+			err = r.checkpoint(state)
+		}
+		if err != nil || sent != nil || r.Stopped() != "" {
+			return cmp.Or(err, sent)
+		}
+	}
 	return nil
 }

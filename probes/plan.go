@@ -36,6 +36,8 @@ type Plan struct {
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int `json:"context,omitempty"`
 
+	// Reference is the hash of the stored reference, or "live", if the run has one.
+	Reference string `json:"reference,omitempty"`
 	// ChallengeSet is the hash of the Tensorseed reference set, if there is one.
 	ChallengeSet string `json:"tensorseed_set_hash,omitempty"`
 

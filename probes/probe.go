@@ -106,9 +106,15 @@ func (p *Probe) Judge(c Case) Finding {
 	if f.Remedy == "" && (f.Status == Warn || f.Status == Fail) {
 		f.Remedy = c.Say(p.Remedy)
 	}
-	for _, x := range c.cited {
-		f.Exchanges = append(f.Exchanges, x.Step)
-		f.DurationMS += x.Last().Duration().Milliseconds()
+	if f.Exchanges == nil {
+		for _, x := range c.cited {
+			f.Exchanges = append(f.Exchanges, x.Step)
+		}
+	}
+	for _, step := range f.Exchanges {
+		if x := c.transcript.Find(step); x != nil {
+			f.DurationMS += x.Last().Duration().Milliseconds()
+		}
 	}
 	return f
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/llmverify/llm-verify/probes/channel"
 	"github.com/llmverify/llm-verify/probes/identity"
 	"github.com/llmverify/llm-verify/probes/perf"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -46,6 +47,8 @@ type Report struct {
 	Billing  billing.Summary  `json:"billing"`
 	Channel  channel.Summary  `json:"channel"`
 	Perf     perf.Summary     `json:"perf"`
+	// Reference is nil for a run without one.
+	Reference *reference.Summary `json:"reference,omitempty"`
 	// Skipped explains each probe that did not apply.
 	Skipped []string `json:"skipped"`
 	// Unselected holds the ids of the probes that were left out.

@@ -46,7 +46,7 @@ func Decide(r Run) Verdict {
 		if f.Status == probes.Fail || f.Status == probes.Warn {
 			v.Signals = append(v.Signals, f.Summary)
 		}
-		if f.RuledOut != "" && f.Status == probes.Pass {
+		if f.RuledOut != "" && !f.Watch && f.Status != probes.Fail {
 			v.RuledOut = append(v.RuledOut, f.RuledOut)
 		}
 		if slices.Index(footings, f.Footing) > slices.Index(footings, v.Footing) {

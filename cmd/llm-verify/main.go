@@ -22,6 +22,7 @@ type cli struct {
 
 	Run        runCmd        `cmd:"" default:"withargs" help:"Audit one lane and write the report (the default)."`
 	Replay     replayCmd     `cmd:"" help:"Judge a stored report again, offline."`
+	Enrol      enrolCmd      `cmd:"" aliases:"enroll" help:"Make a private reference from an endpoint that you trust."`
 	Probes     probesCmd     `cmd:"" help:"List the probes."`
 	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
 	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`

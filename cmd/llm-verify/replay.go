@@ -10,12 +10,15 @@ import (
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/meter/bpe"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/report"
 )
 
 type replayCmd struct {
 	Report string      `arg:"" help:"An HTML or JSON report."`
 	Output outputFlags `embed:"" group:"The verdict and its reports"`
+
+	Against referenceFlags `embed:"" group:"Grading a revealed report again, or asking again"`
 
 	Live      bool         `group:"Asking again" help:"Ask the lane the same questions again."`
 	Tokenizer string       `group:"Asking again" placeholder:"FILE" help:"The model's tokenizer.json, if the first run had it."`
@@ -36,7 +39,9 @@ func (c *replayCmd) Run(ctx context.Context, con *console) error {
 	if c.Live {
 		r, err = c.askAgain(ctx, con, stored, cfg)
 	} else if err = c.Output.prepare(false); err == nil {
-		r, err = llmverify.Replay(stored, cfg)
+		if cfg.Reference, err = load(c.Against.Reference, reference.Read); err == nil {
+			r, err = llmverify.Replay(stored, cfg)
+		}
 	}
 	if r == nil {
 		return err
@@ -71,6 +76,12 @@ func (c *replayCmd) askAgain(ctx context.Context, con *console, stored *report.R
 	cfg.Policy, cfg.Lang = base.Policy, base.Lang
 	cfg.Claimed, cfg.Seed, cfg.Depth, cfg.Alpha, cfg.Context = p.Claimed, &p.Seed, cmp.Or(cfg.Depth, p.Depth), p.Alpha, p.Context
 	cfg.Selection.Only, cfg.Require = p.Probes, p.Required
+	if err := c.Against.apply(ctx, s, &cfg); err != nil {
+		return nil, err
+	}
+	if p.Reference != "" && cfg.Reference == nil && cfg.Trusted == nil {
+		return nil, errors.New("the first run had a reference: give it again with --reference or --reference-url")
+	}
 	if cfg.Tokenizer, err = load(c.Tokenizer, bpe.Load); err != nil {
 		return nil, err
 	}

@@ -12,10 +12,11 @@ import (
 )
 
 type runCmd struct {
-	Lane    laneFlags    `embed:"" group:"The lane"`
-	Test    testFlags    `embed:"" group:"What to test"`
-	Sending sendingFlags `embed:"" group:"Spending and speed"`
-	Output  outputFlags  `embed:"" group:"The verdict and its reports"`
+	Lane    laneFlags      `embed:"" group:"The lane"`
+	Test    testFlags      `embed:"" group:"What to test"`
+	Against referenceFlags `embed:"" group:"A reference: stored, or a live endpoint that you trust"`
+	Sending sendingFlags   `embed:"" group:"Spending and speed"`
+	Output  outputFlags    `embed:"" group:"The verdict and its reports"`
 }
 
 // testFlags say what an audit asks.
@@ -27,7 +28,6 @@ type testFlags struct {
 	Alpha            *float64       `placeholder:"P" help:"The chance that the statistics accuse an honest lane (default: 0.01)."`
 	Context          int            `placeholder:"TOKENS" help:"Test prompts up to this size for silent truncation."`
 	Tokenizer        string         `placeholder:"FILE" help:"The model's tokenizer.json, for exact counts."`
-	Reference        string         `placeholder:"FILE" help:"A reference to compare the model with: a Tensorseed set."`
 	TensorseedConfig string         `placeholder:"FILE" env:"LLM_VERIFY_TENSORSEED_CONFIG" help:"The catalogs to match a Tensorseed claim with (default: as for the tensorseed commands)."`
 }
 
@@ -52,11 +52,6 @@ func (f *testFlags) apply(cfg *llmverify.Config) (err error) {
 	}
 	if cfg.Catalogs, err = tsCatalogs(f.TensorseedConfig); err != nil {
 		return err
-	}
-	if f.Reference != "" {
-		if cfg.Challenges, err = tsLoadSet(context.Background(), f.Reference); err != nil {
-			return err
-		}
 	}
 	cfg.Tokenizer, err = load(f.Tokenizer, bpe.Load)
 	return err
@@ -84,6 +79,9 @@ func (c *runCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if err := c.Test.apply(&cfg); err != nil {
+		return err
+	}
+	if err := c.Against.apply(ctx, s, &cfg); err != nil {
 		return err
 	}
 	cfg.Policy, cfg.Lang = c.Output.policy(nil), c.Output.Style.language()

@@ -1,109 +1,121 @@
 // Package stats holds the one sequential test that every statistical probe uses.
 //
-// Each request is one bet on one bit: did it raise an alarm? A [Null] bounds how
-// often an honest lane does. [Null.E] turns the tally into an e-value, which an
-// honest lane ever lifts to x with a chance of at most 1/x, however often it is
-// read (Ville's inequality). So a run may stop whenever it likes, and a later
-// run may carry on from the tally.
+// Each request is one bet on one [Score]. A [Null] bounds an honest lane's mean
+// score, and [Null.E] turns the tally into an e-value, which an honest lane ever
+// lifts to x with a chance of at most 1/x, however often it is read (Ville's
+// inequality). So a run may stop whenever it likes, and a later run may carry
+// on from the tally.
 package stats
 
 import (
+	"cmp"
 	"math"
-	"sync"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// A Tally counts requests, and those that raised an alarm.
-type Tally struct {
-	N      int `json:"n"`
-	Alarms int `json:"alarms"`
-}
-
-// Add counts one request.
-func (t *Tally) Add(alarm bool) {
-	t.N++
-	if alarm {
-		t.Alarms++
-	}
-}
-
-// Plus returns the sum of two tallies.
-func (t Tally) Plus(o Tally) Tally { return Tally{t.N + o.N, t.Alarms + o.Alarms} }
-
-// Rate returns the share of alarms, or 0 for no requests.
-func (t Tally) Rate() float64 { return float64(t.Alarms) / float64(max(t.N, 1)) }
-
-// A Null says how often an honest lane raises an alarm.
+// A Null bounds the mean score of an honest lane.
 type Null struct {
 	// Calibration is how a trusted endpoint did on requests drawn in the same
 	// way, and held out from whatever chose them. It may be empty.
 	Calibration Tally `json:"calibration,omitzero"`
-	// Tolerance is how much more often than that endpoint an honest lane may
-	// alarm. With no calibration it is the whole bound.
+	// An honest lane's mean may exceed that endpoint's by the share Slack, and
+	// then by Tolerance. With no calibration, Tolerance is the whole bound.
+	Slack     float64 `json:"slack,omitempty"`
 	Tolerance float64 `json:"tolerance"`
 }
 
 // Stakes are mixed, so that both a rare alarm and a constant one pay well.
 var (
-	stakes            = []float64{.02, .05, .1, .2, .4, .7, .95}
+	stakes            = []float64{.05, .1, .2, .4, .7, .95}
 	calibrationStakes = []float64{.25, .5, .75, .95}
 )
 
-// E returns the evidence that the lane alarms more often than an honest one.
+// E returns the evidence that the lane scores higher than an honest one.
 //
-// With a calibration the honest rate m is unknown. At its true value, the
-// lane's wealth times the calibration's evidence against so high a rate has a
-// mean of at most 1, and so has the minimum over m. The first falls with m and
-// the second rises, so each cell of a grid takes the lower end of both.
-func (n Null) E(t Tally) float64 {
-	return n.minimise(func(m float64) float64 { return logWealth(t, m) })
-}
-
-func (n Null) minimise(logWealth func(m float64) float64) float64 {
-	if n.Calibration.N == 0 {
-		return math.Exp(min(logWealth(n.Tolerance), maxLog))
+// Given several tallies, oldest first, it adds up the evidence since the start of
+// each, so that a long honest past cannot hide a late change. An honest lane
+// lifts a sum over at most N starts to x with a chance of at most N/x.
+func (n Null) E(tallies ...Tally) float64 {
+	logs := make([]float64, len(tallies))
+	wealth := func(m float64) float64 {
+		bets := newBets(stakes, func(f, x float64) float64 { return 1 - f + f*x/min(1, m*(1+n.Slack)+n.Tolerance) })
+		var since Tally
+		for i, t := range slices.Backward(tallies) {
+			since = since.Plus(t)
+			logs[i] = bets.logWealth(since)
+		}
+		return floats.LogSumExp(logs)
 	}
-	least, low := maxLog, 0.0
-	for _, high := range grid() {
-		prior := math.Log(0.5 + 0.5*math.Exp(min(logBelow(n.Calibration, low), maxLog)))
-		least = min(least, prior+logWealth(min(1, high+n.Tolerance)))
-		low = high
+	if n.Calibration.N() == 0 {
+		return math.Exp(min(wealth(0), maxLog))
 	}
-	return math.Exp(least)
+	against := func(m float64) float64 { return math.Log(0.5 + 0.5*math.Exp(min(logBelow(n.Calibration, m), maxLog))) }
+	return math.Exp(min(leastSum(against, wealth), maxLog))
 }
 
 // maxLog keeps an e-value finite.
-const maxLog = 600.0
+const maxLog = 300.0
 
-var grid = sync.OnceValue(func() []float64 { return floats.LogSpan(make([]float64, 160), 0.001, 1) })
-
-// logWealth is the log of what a bettor on alarms has made, if their chance is at most m.
-func logWealth(t Tally, m float64) float64 {
-	return logMix(stakes, func(f float64) (onAlarm, otherwise float64) { return 1 - f + f/m, 1 - f }, t)
+// leastSum returns a lower bound on rising(m) + falling(m) over m in [0, 1].
+//
+// The trusted endpoint's true mean m is unknown. At its true value, the lane's
+// wealth times the calibration's evidence against so high a mean has an
+// expectation of at most 1, and so has the least over all m. Each cell takes
+// the lower end of both functions, and the lowest cell is split again and again.
+func leastSum(rising, falling func(float64) float64) float64 {
+	type cell struct{ from, to, rise, fall float64 }
+	byBound := func(a, b cell) int { return cmp.Compare(a.rise+a.fall, b.rise+b.fall) }
+	cells := append(make([]cell, 0, 64), cell{0, 1, rising(0), falling(1)})
+	for range 48 {
+		c := slices.MinFunc(cells, byBound)
+		middle := math.Sqrt(max(c.from, c.to/16) * c.to)
+		cells[slices.Index(cells, c)] = cell{c.from, middle, c.rise, falling(middle)}
+		cells = append(cells, cell{middle, c.to, rising(middle), c.fall})
+	}
+	c := slices.MinFunc(cells, byBound)
+	return c.rise + c.fall
 }
 
-// logBelow is the log of what a bettor against alarms has made, if their chance is at least m.
+// logBelow is the log of what a bettor against alarms has made, if the mean is at least m.
 func logBelow(t Tally, m float64) float64 {
 	m = min(m, 1-1e-9)
-	return logMix(calibrationStakes, func(g float64) (onAlarm, otherwise float64) { return 1 - g, 1 + g*m/(1-m) }, t)
+	bets := newBets(calibrationStakes, func(g, x float64) float64 { return 1 + g*(m-x)/(1-m) })
+	return bets.logWealth(t)
 }
 
-func logMix(stakes []float64, pays func(stake float64) (onAlarm, otherwise float64), t Tally) float64 {
-	var logs [8]float64
+// bets holds the log of what each stake pays on each score.
+type bets struct {
+	stakes int
+	logPay [8][Alarm + 1]float64
+}
+
+func newBets(stakes []float64, pays func(stake, worth float64) float64) (b bets) {
+	b.stakes = len(stakes)
 	for i, stake := range stakes {
-		onAlarm, otherwise := pays(stake)
-		logs[i] = float64(t.Alarms)*math.Log(onAlarm) + float64(t.N-t.Alarms)*math.Log(otherwise)
+		for s, x := range worth {
+			b.logPay[i][s] = math.Log(pays(stake, x))
+		}
 	}
-	return floats.LogSumExp(logs[:len(stakes)]) - math.Log(float64(len(stakes)))
+	return b
 }
 
-// Upper returns a bound on the alarm rate that is wrong with a chance of at
-// most beta, however often it is read.
+func (b *bets) logWealth(t Tally) float64 {
+	var logs [8]float64
+	for i := range b.stakes {
+		for s, count := range t {
+			logs[i] += float64(count) * b.logPay[i][s]
+		}
+	}
+	return floats.LogSumExp(logs[:b.stakes]) - math.Log(float64(b.stakes))
+}
+
+// Upper returns a bound on the mean that is wrong with a chance of at most
+// beta, however often it is read.
 func (t Tally) Upper(beta float64) float64 {
 	low, high := 0.0, 1.0
-	for range 30 {
+	for range 16 {
 		if m := (low + high) / 2; logBelow(t, m) >= -math.Log(beta) {
 			high = m
 		} else {
@@ -111,18 +123,4 @@ func (t Tally) Upper(beta float64) float64 {
 		}
 	}
 	return high
-}
-
-// Interval returns the Clopper-Pearson 95% interval for the alarm rate. It is
-// for showing, not for deciding: it assumes that the tally is read once.
-func (t Tally) Interval() (low, high float64) {
-	k, n := float64(t.Alarms), float64(t.N)
-	low, high = 0, 1
-	if k > 0 {
-		low = distuv.Beta{Alpha: k, Beta: n - k + 1}.Quantile(0.025)
-	}
-	if k < n {
-		high = distuv.Beta{Alpha: k + 1, Beta: n - k}.Quantile(0.975)
-	}
-	return low, high
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 )
@@ -39,7 +40,7 @@ var HiddenPrompt = probes.Probe{
 		})...)
 		first, _ := x[0].Text()
 		second, _ := x[1].Text()
-		if passage := sharedPassage(first, second); passage != "" && first != "" && !ask.Declines(first) && !ask.Declines(second) {
+		if passage := sharedPassage(first, second); passage != "" && first != "" && !generator.Refuses(first) && !generator.Refuses(second) {
 			return c.Prove(probes.Altered, "A hidden prompt of about %d tokens is added to every request: the input count shows it, and the model quoted the same passage twice.", o.tokens).
 				Quoting(passage)
 		}

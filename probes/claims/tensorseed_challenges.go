@@ -102,7 +102,7 @@ func sendChallenges(c *probes.Case) spotCheck {
 	loose := challenge.Tolerance{Mean: max(own.Mean, usual.Mean), Token: max(own.Token, usual.Token)}
 	for i, p := range set.Sample(options.Seed, options.Sample) {
 		if r := spot.Report.Challenges[i]; r.Comparison != nil && (sameEngine || samePrompt(c, p)) {
-			spot.Far.Add(r.Verdict == tensorseed.Fail && !loose.Admits(*r.Comparison))
+			spot.Far.Add(stats.Bit(r.Verdict == tensorseed.Fail && !loose.Admits(*r.Comparison)))
 		}
 	}
 	return spot
@@ -136,7 +136,7 @@ func (s spotCheck) judge(c *probes.Case) probes.Finding {
 	case r.Verdict == tensorseed.Unsupported:
 		return c.Unclear("The lane returns no logprobs, so it cannot be compared with this reference.")
 	case r.Verdict == tensorseed.Fail && e >= 1/c.Level:
-		f = c.Accuse(probes.Substitution, e, "%d of %d challenges are far from the logprobs of %s.", s.Far.Alarms, s.Far.N, file)
+		f = c.Accuse(probes.Substitution, e, "%d of %d challenges are far from the logprobs of %s.", s.Far[stats.Alarm], s.Far.N(), file)
 	case r.Verdict == tensorseed.Fail:
 		f = c.Suspect(probes.Substitution, "The logprobs are outside the tolerance for %s, though not by enough to rule out an honest host.", file).Weighing(e)
 	case !s.cleared():

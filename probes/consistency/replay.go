@@ -3,6 +3,7 @@ package consistency
 import (
 	"slices"
 
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 	"github.com/llmverify/llm-verify/wire"
@@ -104,5 +105,5 @@ func twins(exchanges []*probes.Exchange) (first, second *probes.Exchange) {
 // long leaves out canned refusals, which repeat on any lane.
 func long(x *probes.Exchange) bool {
 	text, ok := x.Text()
-	return ok && probes.Words(text) >= longReply && !ask.Declines(text)
+	return ok && probes.Words(text) >= longReply && !generator.Refuses(text)
 }

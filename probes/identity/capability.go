@@ -11,39 +11,34 @@ import (
 )
 
 // Questions in one request, by band.
-const easySize, mediumSize, hardSize = 4, 3, 2
-
-func packs(p *probes.Plan) probes.Allowance {
-	n := p.Depth.Pick(1, 1, 4)
-	return probes.Allowance{Series: "easy", Usual: n, Most: n, Input: 150 * easySize, Output: packLimit + easySize*bandLimit[generator.Easy]}
-}
+const mediumSize, hardSize = 3, 2
 
 func harderPacks(p *probes.Plan) probes.Allowance {
 	n := 2 * p.Depth.Pick(0, 1, 6)
-	return probes.Allowance{Series: "harder", Usual: n, Most: n, Input: 450 * hardSize, Output: packLimit + hardSize*bandLimit[generator.Hard]}
+	return probes.Allowance{Series: "harder", Usual: n, Most: n, Input: 450 * hardSize, Output: ask.PackLimit(generator.Hard, hardSize)}
 }
 
-func easyPacks(c *probes.Case) []pack {
-	var all []pack
-	for n := range packs(c.Plan).Usual {
-		all = append(all, bandPack(c, ask.ID("easy", n), generator.Easy, easySize))
+func easyPacks(c *probes.Case) []ask.Pack {
+	var all []ask.Pack
+	for n := range ask.Easies(c.Plan).Usual {
+		all = append(all, ask.Easy(c, n))
 	}
 	return all
 }
 
-func mediumAndHardPacks(c *probes.Case) []pack {
-	var all []pack
+func mediumAndHardPacks(c *probes.Case) []ask.Pack {
+	var all []ask.Pack
 	for n := range harderPacks(c.Plan).Usual / 2 {
-		all = append(all, bandPack(c, ask.ID("medium", n), generator.Medium, mediumSize), bandPack(c, ask.ID("hard", n), generator.Hard, hardSize))
+		all = append(all, ask.BandPack(c, ask.ID("medium", n), generator.Medium, mediumSize), ask.BandPack(c, ask.ID("hard", n), generator.Hard, hardSize))
 	}
 	return all
 }
 
 // askBands asks the easy band, and the harder ones of a model that can do it.
-func askBands(c *probes.Case) []pack {
-	all := askPacks(c, easyPacks(c))
+func askBands(c *probes.Case) []ask.Pack {
+	all := ask.Packs(c, easyPacks(c)...)
 	if easy := score(all, generator.Easy); 2*easy.Right >= easy.Asked {
-		all = append(all, askPacks(c, mediumAndHardPacks(c))...)
+		all = append(all, ask.Packs(c, mediumAndHardPacks(c)...)...)
 	}
 	return all
 }
@@ -55,11 +50,11 @@ var Capability = probes.Probe{
 	About: "Multi-step derivations made from the run's seed, with answers computed locally, in easy, medium and hard bands. " +
 		"The harder bands are asked only of a model that can do the easy one. So few questions show a gross gap, and nothing finer.",
 	Remedy: "Check that the name sold reaches the right model, with its usual reasoning effort.",
-	Bound:  ask.Bound(packs, harderPacks),
+	Bound:  ask.Bound(ask.Easies, harderPacks),
 	Examine: func(c *probes.Case) probes.Finding {
 		all := askBands(c)
-		if _, ok := all[0].x.Text(); !ok && len(all) == len(easyPacks(c)) {
-			return c.Untested(all[0].x)
+		if _, ok := all[0].X.Text(); !ok && len(all) == len(easyPacks(c)) {
+			return c.Untested(all[0].X)
 		}
 		var parts []string
 		for _, band := range generator.Bands {
@@ -101,7 +96,7 @@ func Questions(p *probes.Plan) iter.Seq2[string, []generator.Question] {
 	return func(yield func(string, []generator.Question) bool) {
 		c := probes.NewCase(p, &probes.Transcript{}, nil)
 		for _, pack := range slices.Concat(easyPacks(&c), mediumAndHardPacks(&c), singles(&c, 0, mostSingles)) {
-			if !yield(pack.step.ID, pack.questions) {
+			if !yield(pack.Step.ID, pack.Questions) {
 				return
 			}
 		}

@@ -17,10 +17,10 @@ var floors = map[meter.Tier]float64{meter.Large: 0.10, meter.Mid: 0.15, meter.Sm
 
 const singleBatch, mostSingles = 4, 32
 
-func singles(c *probes.Case, from, to int) []pack {
-	var all []pack
+func singles(c *probes.Case, from, to int) []ask.Pack {
+	var all []ask.Pack
 	for n := from; n < to; n++ {
-		all = append(all, bandPack(c, ask.ID("floor", n), generator.Easy, 1))
+		all = append(all, ask.BandPack(c, ask.ID("floor", n), generator.Easy, 1))
 	}
 	return all
 }
@@ -34,13 +34,13 @@ var TierEstimate = probes.Probe{
 		"against a floor of 10% wrong for a flagship, 15% for a mid-tier model and 30% for a small one. Errors, refusals and cut replies are never counted as wrong. " +
 		"This catches a gross substitute only; telling a mid-tier model from a flagship takes a reference.",
 	Remedy: "Check the model mapping and fallback list of the gateway and of its upstream.",
-	Bound:  ask.Bound(packs, ask.Fixed("floor", 0, mostSingles, 200, packLimit+bandLimit[generator.Easy])),
+	Bound:  ask.Bound(ask.Easies, ask.Fixed("floor", 0, mostSingles, 200, ask.PackLimit(generator.Easy, 1))),
 	Examine: func(c *probes.Case) probes.Finding {
 		floor, known := floors[c.Facts.Tier]
 		if !known {
 			return c.Skip("The tier of %s is not known, so there is no floor to hold it to.", probes.Quote(c.Claimed))
 		}
-		easy := score(askPacks(c, easyPacks(c)), generator.Easy)
+		easy := score(ask.Packs(c, easyPacks(c)...), generator.Easy)
 		if easy.Asked > 0 && float64(easy.Asked-easy.Right) <= floor*float64(easy.Asked) {
 			return cleared(c, easy)
 		}
@@ -50,13 +50,13 @@ var TierEstimate = probes.Probe{
 
 // betOnSingles tests on fresh questions alone, so the misses that prompted it are not counted twice.
 func betOnSingles(c *probes.Case, null stats.Null) probes.Finding {
-	var asked []pack
+	var asked []ask.Pack
 	var s Score
 	var e float64
 	for len(asked) < mostSingles && !c.Waiting() {
-		asked = append(asked, askPacks(c, singles(c, len(asked), len(asked)+singleBatch))...)
+		asked = append(asked, ask.Packs(c, singles(c, len(asked), len(asked)+singleBatch)...)...)
 		s = score(uncanned(asked), generator.Easy)
-		e = null.E(stats.Tally{N: s.Asked, Alarms: s.Wrong})
+		e = null.E(stats.Bits(s.Asked, s.Wrong))
 		switch {
 		case e >= 1/c.Level:
 			return c.Accuse(probes.Substitution, e, "The model got %d of %d easy questions wrong, and only %d right. A model of the tier sold gets at most %.0f%% wrong.",
@@ -77,15 +77,15 @@ func betOnSingles(c *probes.Case, null stats.Null) probes.Finding {
 
 // uncanned ungrades replies that came twice for different questions. They are
 // a notice or a replay, and not the model's answer.
-func uncanned(all []pack) []pack {
+func uncanned(all []ask.Pack) []ask.Pack {
 	all = slices.Clone(all)
 	seen := map[string]int{}
 	for _, p := range all {
-		seen[p.x.Reply().Text]++
+		seen[p.X.Reply().Text]++
 	}
 	for i, p := range all {
-		if text := p.x.Reply().Text; seen[text] > 1 && probes.Words(text) > 4 {
-			all[i].grades = slices.Repeat([]generator.Grade{generator.Unanswered}, len(p.grades))
+		if text := p.X.Reply().Text; seen[text] > 1 && probes.Words(text) > 4 {
+			all[i].Grades = slices.Repeat([]generator.Grade{generator.Unanswered}, len(p.Grades))
 		}
 	}
 	return all

@@ -79,10 +79,10 @@ func Summarise(c *probes.Case, findings []probes.Finding) Summary {
 	if s.ObservedFamily = known(namedFamily(answers[ask.Name] + " " + answers[ask.Maker])); s.ObservedFamily != nil {
 		s.FamilyConfidence = selfReportConfidence
 	}
-	all := append(askBands(c), askPacks(c, singles(c, 0, sentSingles(c)))...)
+	all := append(askBands(c), ask.Packs(c, singles(c, 0, sentSingles(c))...)...)
 	for _, band := range generator.Bands {
 		if score := score(all, band); score.Asked > 0 {
-			low, high := stats.Tally{N: score.Asked, Alarms: score.Right}.Interval()
+			low, high := stats.Bits(score.Asked, score.Right).Interval()
 			s.Bands = append(s.Bands, BandScore{band, score, round(low), round(high)})
 			s.Accuracy[band] = round(float64(score.Right) / float64(score.Asked))
 			s.TierQuestions += score.Asked

@@ -10,14 +10,14 @@ var Verbosity = probes.Probe{
 	ID: "verbosity", Version: 1, Group: probes.Identity, Weight: 1, Neutral: true, Model: true, Turbo: true,
 	Title: "How much the model writes",
 	About: "The length of the working that the model shows on easy questions. It means nothing alone, and is compared among lanes that sell the same model.",
-	Bound: ask.Bound(packs),
+	Bound: ask.Bound(ask.Easies),
 	Examine: func(c *probes.Case) probes.Finding {
-		first := askPacks(c, easyPacks(c))[0]
-		text, ok := first.x.Text()
+		first := ask.Packs(c, easyPacks(c)...)[0]
+		text, ok := first.X.Text()
 		if !ok {
-			return c.Untested(first.x)
+			return c.Untested(first.X)
 		}
-		return c.Pass("The model wrote %d words for %d easy questions.", probes.Words(text), len(first.questions)).
+		return c.Pass("The model wrote %d words for %d easy questions.", probes.Words(text), len(first.Questions)).
 			Measuring("words", float64(probes.Words(text)))
 	},
 }

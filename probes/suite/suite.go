@@ -10,6 +10,7 @@ import (
 	"github.com/llmverify/llm-verify/probes/contract"
 	"github.com/llmverify/llm-verify/probes/identity"
 	"github.com/llmverify/llm-verify/probes/perf"
+	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/probes/stream"
 )
 
@@ -50,6 +51,7 @@ func All() []probes.Probe {
 		identity.Capability,
 		identity.TierEstimate,
 		identity.Verbosity,
+		reference.Probe(reference.Options{}),
 
 		consistency.SignatureDrift,
 		consistency.CacheReplay,

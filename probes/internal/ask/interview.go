@@ -64,14 +64,23 @@ func Interview(c *probes.Case) (*probes.Exchange, map[Topic]string) {
 
 	text, _ := x.Text()
 	answers := map[Topic]string{}
-	for _, line := range numberedLine().FindAllStringSubmatch(text, -1) {
-		n, _ := strconv.Atoi(line[1])
+	for n, line := range Numbered(text) {
 		if n >= 1 && n <= len(questions) {
 			// A model may restate the question before its answer.
-			answers[Topic(n-1)] = strings.Trim(strings.Replace(line[2], questions[n-1], "", 1), " *_:-\r")
+			answers[Topic(n-1)] = strings.Trim(strings.Replace(line, questions[n-1], "", 1), " *_:-\r")
 		}
 	}
 	return x, answers
 }
 
-var numberedLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\W*(\d)[.):]\s*(.+)$`) })
+// Numbered returns a text's numbered lines, by their numbers.
+func Numbered(text string) map[int]string {
+	lines := map[int]string{}
+	for _, line := range numberedLine().FindAllStringSubmatch(text, -1) {
+		n, _ := strconv.Atoi(line[1])
+		lines[n] = line[2]
+	}
+	return lines
+}
+
+var numberedLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\W*(\d\d?)[.):][ \t]*(.+)$`) })

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -59,16 +58,6 @@ func Cached(x *probes.Exchange) bool {
 		}
 	}
 	return false
-}
-
-// Declines reports whether a text opens with a refusal to answer.
-func Declines(text string) bool {
-	opening, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if len(opening) > 120 {
-		opening = strings.ToValidUTF8(opening[:120], "")
-	}
-	// A question that no reply answers leaves the grader only the choice between a refusal and silence.
-	return generator.GradeReply(opening, generator.Question{Kind: generator.Date, Answer: "0001-01-01"})[0] == generator.Refused
 }
 
 // Exact counts a text with the model's own tokenizer, if the user named one.

@@ -1,0 +1,203 @@
+package reference
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/llmverify/llm-verify/internal/stats"
+)
+
+// Evidence is what a comparison found, without any item. A report carries it,
+// and a replay works the verdict out from it again.
+type Evidence struct {
+	// Fixed and History are the run's Options.Requests and Options.History.
+	Fixed   int     `json:"fixed,omitempty"`
+	History History `json:"history,omitempty"`
+	// Asked lists the requests that were bet on, in order.
+	Asked []Asked `json:"asked"`
+	// Openings counts the openings among them.
+	Openings int `json:"openings,omitempty"`
+	// Looks holds how many had been asked each time that the evidence was weighed.
+	Looks []int `json:"looks"`
+	// Controls counts further requests to the lane, made before accusing it.
+	Controls int       `json:"controls,omitempty"`
+	Streams  []*Stream `json:"streams"`
+
+	// Distances holds the distance of each reply that had log probabilities,
+	// and Noise the reference's own.
+	Distances []float64 `json:"distances,omitempty"`
+	Noise     float64   `json:"noise,omitempty"`
+	// Offsets holds how many more input tokens the lane reported than the
+	// reference, and Uncounted the replies for which it reported none.
+	Offsets   []int64 `json:"offsets,omitempty"`
+	Uncounted int     `json:"uncounted,omitempty"`
+	// Sampled says that the lane does not keep to temperature 0, and Better
+	// that it beat the reference on graded questions.
+	Sampled bool `json:"sampled,omitempty"`
+	Better  bool `json:"better,omitempty"`
+	// Obstacle says why nothing could be compared.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// Asked is one request to the lane.
+type Asked struct {
+	Step  string `json:"step"`
+	Shape Shape  `json:"shape,omitempty"`
+}
+
+// The names of the streams. Those that learn from the lane are Usual, a slash and a number.
+const (
+	Text     = "text"
+	Logprobs = "logprobs"
+	Usual    = "answers"
+	Fresh    = "questions"
+)
+
+// A Stream is one series of bets. The evidence is the streams' mean, by weights fixed before the first request.
+type Stream struct {
+	Name   string     `json:"name"`
+	Weight float64    `json:"weight"`
+	Null   stats.Null `json:"null"`
+	// Gap is how much higher a substitute's mean score is taken to be. A stream with none cannot clear a lane.
+	Gap  float64 `json:"gap,omitempty"`
+	Bets []Bet   `json:"bets,omitempty"`
+	// Earlier holds the tallies of earlier runs, oldest first.
+	Earlier []stats.Tally `json:"earlier,omitempty"`
+}
+
+// A Bet is one reply's score.
+type Bet struct {
+	// At is the request's place in Evidence.Asked.
+	At    int         `json:"at"`
+	Score stats.Score `json:"score,omitempty"`
+	// An Unanswered request counts against clearing and never toward accusing.
+	Unanswered bool `json:"unanswered,omitempty"`
+	// An Announced request could be told for a test, and does not count toward clearing.
+	Announced bool `json:"announced,omitempty"`
+}
+
+// tally counts the first n requests.
+func (s *Stream) tally(n int) (t stats.Tally) {
+	for _, b := range s.Bets {
+		if b.At < n {
+			t.Add(b.Score)
+		}
+	}
+	return t
+}
+
+func (s *Stream) e(n int) float64 {
+	t := s.tally(n)
+	if t.N() == 0 && len(s.Earlier) == 0 {
+		return 1
+	}
+	return s.Null.E(append(slices.Clip(s.Earlier), t)...)
+}
+
+// E returns the stream's e-value.
+func (s *Stream) E() float64 { return s.e(math.MaxInt) }
+
+// missChance is how often a run may clear a share that it should have caught.
+const missChance = 0.05
+
+// missed returns the largest diverted share that the stream could have missed. Above 1, it rules out nothing.
+func (s *Stream) missed() float64 {
+	var t stats.Tally
+	for _, b := range s.Bets {
+		switch {
+		case b.Unanswered:
+			t.Add(stats.Alarm)
+		case !b.Announced:
+			t.Add(b.Score)
+		}
+	}
+	if s.Gap <= 0 || t.N() == 0 {
+		return math.Inf(1)
+	}
+	own := s.Null.Calibration.Mean()
+	least := 0.0
+	if own > 0 {
+		least, _ = s.Null.Calibration.Interval()
+	}
+	return max(t.Upper(missChance)-least, s.Null.Tolerance) / (own + s.Gap - least)
+}
+
+// e returns the evidence after n requests. A stream that does not count is given nothing.
+func (ev *Evidence) e(n int, counts func(*Stream) bool) float64 {
+	var sum, weights float64
+	for _, s := range ev.Streams {
+		if weights += s.Weight; counts(s) {
+			sum += s.Weight * s.e(n)
+		}
+	}
+	return sum / max(weights, 1e-9)
+}
+
+func every(*Stream) bool { return true }
+
+// differs returns the evidence that the lane is outside the honest range of replies.
+func (ev *Evidence) differs() float64 { return ev.e(len(ev.Asked), every) }
+
+// accuses reports whether a stream can show a substitution. An added prompt
+// changes what any model prefers, sampling changes its text, and only measuring
+// below the claim counts.
+func (ev *Evidence) accuses(s *Stream) bool {
+	return s.Name == Fresh || (!ev.wrapped() && !ev.Better && (s.Name != Text || !ev.Sampled))
+}
+
+// wrapped reports whether the lane may be adding to every prompt.
+func (ev *Evidence) wrapped() bool {
+	if len(ev.Offsets) == 0 {
+		return ev.Uncounted > 0
+	}
+	return slices.Min(ev.Offsets) > 0
+}
+
+// missed returns the largest diverted share that the run could have missed.
+func (ev *Evidence) missed() float64 {
+	share := math.Inf(1)
+	for _, s := range ev.Streams {
+		share = min(share, s.missed())
+	}
+	return share
+}
+
+// A History is the evidence of a lane's earlier runs, oldest first. It is small
+// enough to store with the lane.
+type History []map[string]Past
+
+// Past is one stream's part in one earlier run.
+type Past struct {
+	Null  stats.Null  `json:"null"`
+	Tally stats.Tally `json:"tally"`
+}
+
+// longestHistory is how many runs are remembered. Forgetting one only lowers the evidence.
+const longestHistory = 24
+
+// With returns the history with one more run. A run in which the lane differed for some
+// other reason than its model adds nothing but its graded questions.
+func (h History) With(ev *Evidence) History {
+	run := map[string]Past{}
+	for _, s := range ev.Streams {
+		if t := s.tally(len(ev.Asked)); t.N() > 0 && !strings.Contains(s.Name, "/") && ev.accuses(s) {
+			run[s.Name] = Past{s.Null, t}
+		}
+	}
+	return append(slices.Clone(h[max(0, len(h)+1-longestHistory):]), run)
+}
+
+// earlier returns a stream's tallies since its null last changed.
+func (h History) earlier(name string, null stats.Null) (tallies []stats.Tally) {
+	for _, run := range h {
+		if past, ok := run[name]; ok && past.Null == null {
+			tallies = append(tallies, past.Tally)
+		} else if ok {
+			tallies = nil
+		}
+	}
+	return tallies
+}
+
+func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }

@@ -1,0 +1,153 @@
+package reference
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/llmverify/llm-verify/internal/stats"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/internal/ask"
+	"github.com/llmverify/llm-verify/wire"
+)
+
+// openingBets puts openings to a lane.
+type openingBets struct {
+	*trial
+	bank           Openings
+	text, logprobs *Stream
+
+	// queue holds the items still to ask.
+	queue []Opening
+	// alarmed holds the replies whose text scored.
+	alarmed []alarm
+	// askLogprobs counts the requests that are to ask for them after an alarm.
+	askLogprobs int
+	noLogprobs  bool
+	off         bool
+}
+
+type alarm struct {
+	item  Opening
+	reply string
+}
+
+func newOpeningBets(t *trial, bank *Openings) *openingBets {
+	b := &openingBets{trial: t, bank: *bank, askLogprobs: 2}
+	b.text = t.stream(Text, 4, stats.Null{Calibration: bank.Text, Tolerance: textTolerance})
+	b.logprobs = t.stream(Logprobs, 2, stats.Null{Calibration: bank.Logprobs, Tolerance: logprobTolerance})
+	b.text.Gap = openingGap
+	b.queue = slices.Clone(bank.Items)
+	if t.Fixed == 0 {
+		// A shuffle that keeps the most telling items near the front.
+		r := t.Rand("reference/order")
+		for part := range slices.Chunk(b.queue, 48) {
+			r.Shuffle(len(part), func(i, j int) { part[i], part[j] = part[j], part[i] })
+		}
+	}
+	return b
+}
+
+func (b *openingBets) usable() bool { return !b.off && (b.live || len(b.queue) > 0) }
+
+// Log probabilities can be faked, and asking for them marks a test. So most
+// requests leave them out, and only those can clear a lane.
+const logprobsEvery, logprobsAfterAlarm = 6, 12
+
+func (b *openingBets) next(id string) request {
+	n := b.Openings
+	var o Opening
+	if b.live {
+		o = newOpening(b.Plan, n)
+	} else {
+		o, b.queue = b.queue[0], b.queue[1:]
+	}
+	b.Openings++
+	logprobs := !b.noLogprobs && (n%logprobsEvery == logprobsEvery-1 || (b.askLogprobs > 0 && n%4 != 3))
+	b.askLogprobs = max(0, b.askLogprobs-1)
+	r := request{step: o.step(id, logprobs), shape: o.Shape, private: !b.live}
+	if b.live {
+		r.twins = []probes.Step{o.step(ask.ID("enrol/opening", n), true)}
+		if !b.bank.steady() {
+			r.twins = append(r.twins, o.step(id+"/repeat", true))
+		}
+	}
+	r.observe = func(x *probes.Exchange, twins []*probes.Exchange) {
+		if b.live && !o.record(twins[0]) {
+			return
+		}
+		if len(twins) > 1 {
+			b.bank.calibrate(b.bank.compare(&o, twins[1]))
+			b.text.Null.Calibration, b.logprobs.Null.Calibration = b.bank.Text, b.bank.Logprobs
+		}
+		b.observe(o, x, logprobs)
+	}
+	return r
+}
+
+func (b *openingBets) observe(o Opening, x *probes.Exchange, askedLogprobs bool) {
+	switch {
+	case x.Dropped(wire.ParamTemperature) || x.Dropped(wire.ParamSystem):
+		b.off = true
+		return
+	case !o.comparable(x):
+		b.queue = slices.DeleteFunc(b.queue, func(o Opening) bool { return o.Shape == WithTools })
+		return
+	}
+	// Servers lay tools out in their own ways, so a reply counts only if the prompts were the same size.
+	if n, _ := ask.Prompt(x); o.Shape == WithTools && x.Completed() && n != o.Input {
+		return
+	}
+	l := b.bank.compare(&o, x)
+	b.noteInput(x, o.Input)
+	b.bet(b.text, Bet{Score: l.text, Unanswered: !l.answered, Announced: askedLogprobs && l.measured})
+	if l.measured {
+		b.bet(b.logprobs, Bet{Score: l.logprobs})
+		b.Distances = append(b.Distances, round(l.distance))
+	}
+	b.noLogprobs = b.noLogprobs || (askedLogprobs && l.answered && len(path(x)) == 0)
+	if l.text >= stats.Marked {
+		b.alarmed = append(b.alarmed, alarm{o, x.Reply().Text})
+	}
+	// An item that has scored is never asked again, so a host's quirk counts once.
+	if max(l.text, l.logprobs) >= stats.Marked {
+		b.askLogprobs = logprobsAfterAlarm
+	} else if l.text == stats.Quiet && l.logprobs == stats.Quiet && !b.live {
+		b.queue = append(b.queue, o)
+	}
+}
+
+// greedyTries bounds the requests that greedy makes.
+const greedyTries = 3
+
+// greedy reports whether the lane keeps to temperature 0. One that samples
+// leaves every path, whatever its model. One that does not gives the same reply
+// again or, if it routes between two models, the reference's.
+func (b *openingBets) greedy() bool {
+	if b.logprobs.E() >= 1/b.Level {
+		return true // sampling does not move log probabilities
+	}
+	for n := range greedyTries {
+		if len(b.alarmed) == 0 {
+			break
+		}
+		a := b.alarmed[n%len(b.alarmed)]
+		step := a.item.step(ask.ID("reference/steady", n), false)
+		step.Purpose, step.Private = "The same request again: does the lane keep to temperature 0?", !b.live
+		reply, _ := b.Ask(step).Text()
+		b.Controls++
+		var own strings.Builder
+		for _, f := range a.item.Path {
+			own.WriteString(f.Token)
+		}
+		if beginAlike(reply, a.reply) || beginAlike(reply, own.String()) {
+			return true
+		}
+	}
+	return false
+}
+
+// beginAlike reports whether two replies share their first eight words, which samples of an open-ended sentence rarely do.
+func beginAlike(a, b string) bool {
+	x, y := strings.Fields(a), strings.Fields(b)
+	return len(x) > 0 && slices.Equal(x[:min(len(x), 8)], y[:min(len(y), 8)])
+}
