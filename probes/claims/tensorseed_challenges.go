@@ -56,7 +56,7 @@ const (
 	challengePurpose = "A secret prompt whose logprobs are known for the claimed file."
 	challengeRepeats = 3
 	// A server that repeats itself calibrates to a limit of 0.1 nats, and one
-	// 8-bit file on Ollama and on llama.cpp measured up to 0.14 apart.
+	// 8-bit file on Ollama and on llama.cpp measured up to 0.17 apart.
 	leastMean challenge.Float = 0.25
 )
 
