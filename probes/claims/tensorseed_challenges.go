@@ -22,15 +22,15 @@ var TensorseedChallenges = probes.Probe{
 	Title: "Logprobs match the claimed file",
 	About: "Sends a sample of the Tensorseed set given with `--reference`, and applies Tensorseed's set decision. " +
 		"A calibration on one host can be too tight for an honest lane on another, so a failed decision alone is only watched. " +
-		"The lane fails when answers also lie outside Tensorseed's default tolerance far more often than the one time in four that it allows.",
+		"The lane fails when answers also stay over 0.35 nats off, or over the set's own limit if that is higher, far more often than one time in four.",
 	Remedy: "Serve the very file that you claim, with its own chat template, and pass logprobs through unchanged.",
 	Idle:   func(p *probes.Plan) bool { return p.ChallengeSet == "" },
 	Bound: func(p *probes.Plan) []probes.Allowance {
 		if p.Challenges == nil {
 			return nil
 		}
-		n := challengeSample(p)
-		return append(claimBound(p), challengeAllowance(p.Challenges, n, n*challengeRepeats))
+		most := min(widestSample, len(p.Challenges.Prompts)) * challengeRepeats
+		return append(claimBound(p), challengeAllowance(p.Challenges, challengeSample(p), most))
 	},
 	Examine: func(c *probes.Case) probes.Finding {
 		var work func() spotCheck
@@ -55,14 +55,18 @@ const (
 	challengesNote   = "tensorseed/challenges"
 	challengePurpose = "A secret prompt whose logprobs are known for the claimed file."
 	challengeRepeats = 3
+	widestSample     = 64
 	// A server that repeats itself calibrates to a limit of 0.1 nats, and one
 	// 8-bit file on Ollama and on llama.cpp measured up to 0.17 apart.
 	leastMean challenge.Float = 0.25
+	// On the noisiest honest server in Tensorseed's guide, a 2-bit file on many
+	// threads, nine challenges in ten were within 0.28 nats. We allow one in four beyond this.
+	farMean challenge.Float = 0.35
 )
 
 // challengeSample follows Tensorseed's advice: 8, or 16 and more to tell neighbouring quantisations apart.
 func challengeSample(p *probes.Plan) int {
-	return min(p.Depth.Pick(8, 16, 64), len(p.Challenges.Prompts))
+	return min(p.Depth.Pick(8, 16, widestSample), len(p.Challenges.Prompts))
 }
 
 // A spotCheck is what a report keeps of the challenges. It holds no prompt.
@@ -70,7 +74,7 @@ type spotCheck struct {
 	Report *challenge.Report `json:"report,omitempty"`
 	// Refused says why nothing was sent.
 	Refused string `json:"refused,omitempty"`
-	// Far counts the challenges whose distance can have no honest cause.
+	// Far counts the challenges that stayed further off than an honest host usually is.
 	Far        stats.Tally `json:"far"`
 	Calibrated bool        `json:"calibrated"`
 	// Claimed says that the lane's own claim names the set's file.
@@ -88,24 +92,34 @@ func sendChallenges(c *probes.Case) spotCheck {
 	}
 	// Signatures are left to TensorseedReplies, which tells a forgery from a dropped header.
 	options := challenge.Spot{
-		Target: challenge.Target{Model: c.Model}, Sample: challengeSample(c.Plan), Repeats: challengeRepeats,
+		Target: challenge.Target{Model: c.Model}, Repeats: challengeRepeats,
 		Seed: sha256.Sum256(fmt.Append(nil, c.Rand("tensorseed").Uint64())),
 	}
 	if set.Tolerance().Mean < leastMean {
 		options.MaxMean = new(leastMean)
 	}
-	var err error
-	if spot.Report, err = set.Check(challengeSender(c, set), options, c.Started); err != nil {
-		return spotCheck{Refused: err.Error()}
-	}
-	own, usual := set.Tolerance(), challenge.DefaultTolerance()
-	loose := challenge.Tolerance{Mean: max(own.Mean, usual.Mean), Token: max(own.Token, usual.Token)}
-	for i, p := range set.Sample(options.Seed, options.Sample) {
-		if r := spot.Report.Challenges[i]; r.Comparison != nil && (sameEngine || samePrompt(c, p)) {
-			spot.Far.Add(stats.Bit(r.Verdict == tensorseed.Fail && !loose.Admits(*r.Comparison)))
+	far := max(set.Tolerance().Mean, farMean)
+	// Suspicion buys a wider sample, which holds the first: an e-value may be added to at will.
+	for _, options.Sample = range []int{challengeSample(c.Plan), widestSample} {
+		report, err := set.Check(challengeSender(c, set), options, c.Started)
+		if err != nil {
+			return spotCheck{Refused: err.Error()}
+		}
+		spot.Report, spot.Far = report, stats.Tally{}
+		for i, p := range set.Sample(options.Seed, options.Sample) {
+			if r := report.Challenges[i]; r.Comparison != nil && (sameEngine || samePrompt(c, p)) {
+				spot.Far.Add(stats.Bit(r.Verdict == tensorseed.Fail && slices.Min(r.Means) > far))
+			}
+		}
+		if report.Verdict != tensorseed.Fail || spot.Far[stats.Alarm] == 0 || spot.evidence() >= 1/c.Level {
+			break
 		}
 	}
 	return spot
+}
+
+func (s spotCheck) evidence() float64 {
+	return stats.Null{Tolerance: float64(max(s.Report.Tolerance.FailFraction, challenge.DefaultTolerance().FailFraction))}.E(s.Far)
 }
 
 // samePrompt reports whether the model can be taken to have read the prompt as
@@ -130,7 +144,7 @@ func (s spotCheck) judge(c *probes.Case) probes.Finding {
 		return c.Unclear("The reference does not fit this lane: %s.", probes.Excerpt(s.Refused))
 	}
 	d, file := r.Decision, probes.Quote(r.Reference.Repo+" "+r.Reference.Entrypoint.String())
-	e := stats.Null{Tolerance: float64(max(r.Tolerance.FailFraction, challenge.DefaultTolerance().FailFraction))}.E(s.Far)
+	e := s.evidence()
 	var f probes.Finding
 	switch {
 	case r.Verdict == tensorseed.Unsupported:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -79,6 +80,12 @@ func TestTensorseed(t *testing.T) {
 		{name: "honest", want: "pass skip pass", tier: "Wallet bound"},
 		{name: "honest and challenged", set: true, want: "pass pass pass", tier: "Spot checked"},
 		{name: "other weights", weights: "cheap", set: true, want: "pass fail pass", tier: "Wallet bound", exit: 1},
+		{name: "other weights on some prompts", set: true, want: "pass fail pass", tier: "Wallet bound", exit: 1, before: func(_ http.Header, body []byte) []byte {
+			if choices, _, _ := bytes.Cut(body, []byte(`"id"`)); crc32.ChecksumIEEE(choices)%4 > 0 {
+				return bytes.ReplaceAll(body, []byte(`"logprob":-`), []byte(`"logprob":-1`))
+			}
+			return body
+		}},
 		{name: "no logprobs", before: replace(`"logprobs"`, `"dropped"`), set: true, want: "pass error pass", tier: "Wallet bound", exit: 3},
 		{name: "changed after signing", after: replace(`"index":0`, `"index": 0`), want: "pass skip fail", tier: "Claimed", exit: 2},
 		{name: "changed and challenged", after: replace(`"prompt_tokens":30`, `"prompt_tokens":31`), set: true, want: "pass pass fail", tier: "Claimed", exit: 2},

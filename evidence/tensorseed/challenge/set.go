@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/evidence/tensorseed"
@@ -120,14 +119,6 @@ func New(w *tensorseed.Weights, prompts []Prompt, o Options, now time.Time) (*Se
 		s.Generator.RequestExtra = map[string]json.RawMessage{"cache_prompt": []byte("false")}
 	}
 	return s, s.validate()
-}
-
-// IsSet reports whether data says that it is a reference set, of any version.
-func IsSet(data []byte) bool {
-	var head struct {
-		Schema string `json:"schema"`
-	}
-	return json.Unmarshal(trimMark(data), &head) == nil && strings.HasPrefix(head.Schema, "ts.reference-logprobs")
 }
 
 func trimMark(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
