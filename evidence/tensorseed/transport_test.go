@@ -35,18 +35,22 @@ func (c *canned) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func open(t *ts.Transport, id string, header http.Header, body []byte, chunk int) (*http.Response, error) {
+func open(t *ts.Transport, id string, header http.Header, body []byte, chunk int) (io.ReadCloser, error) {
 	t.Base = canned{header, body, chunk}
-	return t.RoundTrip(&http.Request{Header: http.Header{ts.HeaderRequestID: {id}}})
-}
-
-func readThrough(t *ts.Transport, id string, header http.Header, body []byte, chunk int) ([]byte, error) {
-	resp, err := open(t, id, header, body, chunk)
+	resp, err := t.RoundTrip(&http.Request{Header: http.Header{ts.HeaderRequestID: {id}}})
 	if err != nil {
 		return nil, err
 	}
-	defer resp.Body.Close()
-	return io.ReadAll(resp.Body)
+	return resp.Body, nil
+}
+
+func readThrough(t *ts.Transport, id string, header http.Header, body []byte, chunk int) ([]byte, error) {
+	stream, err := open(t, id, header, body, chunk)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	return io.ReadAll(stream)
 }
 
 func TestTransportBeforeASeller(t *testing.T) {
@@ -115,9 +119,9 @@ func TestLongStreamTakesConstantMemory(t *testing.T) {
 	header, body := longStream(s)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	resp := must(open(&ts.Transport{Verifier: ts.NewVerifier(s.Claim)}, "id", header, body, 4096))
-	defer resp.Body.Close()
-	must(io.Copy(io.Discard, resp.Body))
+	stream := must(open(&ts.Transport{Verifier: ts.NewVerifier(s.Claim)}, "id", header, body, 4096))
+	defer stream.Close()
+	must(io.Copy(io.Discard, stream))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 256<<10 {
 		t.Errorf("allocated %d bytes", allocated)
@@ -132,11 +136,11 @@ func BenchmarkStream64MB(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		start := time.Now()
-		resp := must(open(&ts.Transport{Verifier: v}, "id", header, body, 4096))
-		must(resp.Body.Read(buf))
+		stream := must(open(&ts.Transport{Verifier: v}, "id", header, body, 4096))
+		must(stream.Read(buf))
 		first += time.Since(start)
-		must(io.Copy(io.Discard, resp.Body))
-		resp.Body.Close()
+		must(io.Copy(io.Discard, stream))
+		stream.Close()
 	}
 	b.ReportMetric(float64(first)/float64(b.N), "ns/first-chunk")
 }
