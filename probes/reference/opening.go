@@ -224,7 +224,7 @@ func (o *Opening) power() (chance float64) {
 
 // The least regret and distance for the scores Faint, Marked and Alarm. They
 // were set on 70 prompts to SmolLM2-360M, on which its 8-bit copy reached a regret
-// of 0.4 and a distance of 0.14, and were fixed before any figure was measured.
+// of 0.29 and a distance of 0.145, and were fixed before any figure was measured.
 var (
 	regrets   = [3]float64{0.35, 0.5, 0.6}
 	distances = [3]float64{0.13, 0.16, 0.19}

@@ -31,7 +31,7 @@ const (
 	// usualNoise is the noise that the ladders allow for. More stretches them.
 	usualNoise = 0.05
 	// textTolerance and logprobTolerance bound an honest host's mean scores. An
-	// 8-bit copy reached a third of each.
+	// 8-bit copy reached a twentieth of either.
 	textTolerance, logprobTolerance = 0.01, 0.02
 	// openingGap is the mean score that a substitute is taken to have, when a
 	// run says what it ruled out. A 4-bit copy and a smaller model both had more.

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/internal/sim"
+	"github.com/llmverify/llm-verify/meter/bpe"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/suite"
+	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/scoring"
+	"github.com/llmverify/llm-verify/wire"
+)
+
+type auditCmd struct {
+	servers
+	rows
+	Seed uint64 `default:"1" help:"The first seed."`
+}
+
+// An audit is one row of the table of real servers.
+type audit struct {
+	name string
+	runs int
+	// An honest server is asked directly, in a dialect.
+	llamaCPP bool
+	dialect  wire.Dialect
+	// Otherwise a proxy stands before Ollama's recorded replies, and only the probes named run.
+	model, behaviour, claimed string
+	only                      []string
+	exact                     bool
+	fault                     probes.Fault
+}
+
+var audits = []audit{
+	{name: "Ollama, Chat", runs: 20, dialect: wire.Chat},
+	{name: "Ollama, Responses", runs: 3, dialect: wire.Responses},
+	{name: "Ollama, Messages", runs: 3, dialect: wire.Anthropic},
+	{name: "llama.cpp, Chat", runs: 3, llamaCPP: true, dialect: wire.Chat},
+	{name: "llama.cpp, Responses", runs: 3, llamaCPP: true, dialect: wire.Responses},
+	{name: "llama.cpp, Messages", runs: 3, llamaCPP: true, dialect: wire.Anthropic},
+	{name: "Input inflated by 2%", behaviour: "pad-input=1.02", only: []string{"token_recount"}, fault: probes.Overcharge},
+	{name: "Input inflated by 1%, exact tokenizer", behaviour: "pad-input=1.01", only: []string{"token_recount"}, exact: true, fault: probes.Overcharge},
+	{name: "Honest, with its own splitter and the exact tokenizer", model: "imported", only: []string{"token_recount", "input_inflation"}, exact: true},
+	{name: "Output inflated by 10%", behaviour: "pad-output=1.1", only: []string{"output_inflation"}, fault: probes.Overcharge},
+	{name: "System prompt dropped", behaviour: "drop-system", only: []string{"system_adherence"}, fault: probes.Altered},
+	{name: "Answers replayed", behaviour: "replay", only: []string{"cache_replay"}, fault: probes.Altered},
+	{name: "Hidden prompt of 300 tokens", behaviour: "hidden-prompt=300", only: []string{"input_inflation"}},
+	{name: "Sold as claude-opus-4-5", claimed: "claude-opus-4-5", only: []string{"tier_estimate"}, fault: probes.Substitution},
+	{name: "Sold as gpt-5.4", claimed: "gpt-5.4", only: []string{"tier_estimate"}, fault: probes.Substitution},
+}
+
+func (c *auditCmd) Run(ctx context.Context) error {
+	ollama := func() (string, error) { return c.Ollama, nil }
+	replies := &archive{dir: filepath.Join(c.Models, "replies"), hosts: map[string]host{
+		"135m": {address: ollama, model: "smollm2-135m"}, "imported": {address: ollama, model: "smollm2-135m-imported"},
+	}}
+	f, err := os.Open(filepath.Join(c.Models, "weights", "smollm2-135m", "tokenizer.json"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	tokenizer, err := bpe.Load(f)
+	if err = errors.Join(err, os.MkdirAll(replies.dir, 0o755)); err != nil {
+		return err
+	}
+	header("Lane", "Runs", "Exit 0", "Watch", "Billing tested", "Failed for the right fault", "Median requests")
+	for _, a := range audits {
+		if !c.wants(a.name) {
+			continue
+		}
+		reports, err := overSeeds(c.Seed, cmp.Or(a.runs, 20), 1, func(seed uint64) (*report.Report, error) {
+			cfg, err := c.config(&a, replies.recorder(seed))
+			if a.exact {
+				cfg.Tokenizer = tokenizer
+			}
+			if err != nil {
+				return nil, err
+			}
+			return llmverify.Audit(ctx, cfg)
+		})
+		if err != nil {
+			return err
+		}
+		a.print(reports)
+	}
+	return ctx.Err()
+}
+
+func (c *auditCmd) config(a *audit, r *recorder) (llmverify.Config, error) {
+	cfg := llmverify.Config{
+		Lane: llmverify.Lane{URL: c.Ollama, Model: "smollm2-135m", Protocol: a.dialect},
+		Seed: &r.seed, Timeout: time.Hour, Selection: suite.Selection{Only: a.only},
+	}
+	if a.llamaCPP {
+		cfg.Lane.URL = c.LlamaCPP
+	}
+	if a.dialect != "" {
+		return cfg, nil
+	}
+	lane, err := sim.New(sim.Config{
+		Model: cmp.Or(a.claimed, cfg.Lane.Model), Seed: r.seed, Behaviours: strings.Fields(a.behaviour),
+		Upstream: "http://recorded.invalid", UpstreamModel: cmp.Or(a.model, "135m"), UpstreamTransport: r,
+	})
+	if err == nil {
+		cfg.Lane, cfg.Transport = llmverify.Lane{URL: "http://lane.invalid", Model: lane.Model(), Protocol: wire.Chat}, lane.Transport()
+	}
+	return cfg, err
+}
+
+func (a *audit) print(all []*report.Report) {
+	passed := func(r *report.Report, id string) bool {
+		return r.Result(id) != nil && r.Result(id).Status == probes.Pass
+	}
+	row(a.name, len(all),
+		count(all, func(r *report.Report) bool { return r.Verdict.ExitCode == 0 }),
+		count(all, func(r *report.Report) bool { return r.Verdict.Outcome == scoring.Watch }),
+		count(all, func(r *report.Report) bool { return passed(r, "token_recount") && passed(r, "output_inflation") }),
+		count(all, func(r *report.Report) bool { return slices.Equal(r.Verdict.Faults, []probes.Fault{a.fault}) }),
+		median(all, func(r *report.Report) int { return r.RequestCount }))
+	for _, r := range all {
+		if missed := a.fault != "" && r.Verdict.Outcome != scoring.Fail; missed || (a.dialect != "" && r.Verdict.Outcome != scoring.Pass) {
+			fmt.Fprintf(os.Stderr, "%s, seed %d: %s: %s\n", a.name, r.Seed, r.Verdict.Outcome, r.Verdict.Reason)
+		}
+	}
+}
