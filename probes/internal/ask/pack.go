@@ -29,7 +29,8 @@ func NewPack(c *probes.Case, id string, draw func() []generator.Question) Pack {
 		Questions []generator.Question `json:"questions"`
 	}
 	a, noted := probes.Note[asked](c, "questions/"+id, nil)
-	if !noted && c.Families != nil {
+	// Questions chosen while replies are still to come may be chosen differently once they are in.
+	if !noted && c.Families != nil && !c.Waiting() {
 		a, _ = probes.Note(c, "questions/"+id, func() asked {
 			questions := draw()
 			return asked{generator.Prompt(c.Rand(id), questions...), questions}
