@@ -75,7 +75,7 @@ type Software struct {
 // compose hash that the hardware measured, if there is one.
 func (p Policy) Inspect(q *Quote, s Software) (compose string, checks evidence.Checks) {
 	// dstack has the host put 01 and the hash here, and will not boot another file.
-	if q.MRConfigID[0] == 1 {
+	if q.MRConfigID[0] == 1 && [15]byte(q.MRConfigID[33:]) == [15]byte{} {
 		compose = hex.EncodeToString(q.MRConfigID[1:33])
 	}
 	checks.Run(

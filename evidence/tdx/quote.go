@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-tdx-guest/abi"
 	"github.com/google/go-tdx-guest/pcs"
 	pb "github.com/google/go-tdx-guest/proto/tdx"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/llmverify/llm-verify/evidence/internal/eth"
 )
@@ -176,4 +177,17 @@ var errBodySignature = errors.New("the signature does not cover this header and 
 func signedBy(key *ecdsa.PublicKey, message, rs []byte) bool {
 	sum := sha256.Sum256(message)
 	return ecdsa.Verify(key, sum[:], new(big.Int).SetBytes(rs[:32]), new(big.Int).SetBytes(rs[32:]))
+}
+
+// SamePlatform reports whether two quotes come from one machine at one patch
+// level, so that what collateral says of one holds for the other.
+func (q *Quote) SamePlatform(other *Quote) bool {
+	a, b := q.v4.GetTdQuoteBody(), other.v4.GetTdQuoteBody()
+	return q.chain[0].Equal(other.chain[0]) && proto.Equal(q.enclave().GetQeReport(), other.enclave().GetQeReport()) &&
+		bytes.Equal(a.GetTeeTcbSvn(), b.GetTeeTcbSvn()) && bytes.Equal(a.GetMrSeam(), b.GetMrSeam())
+}
+
+// IsQuote reports whether a CPU's report says that it is from TDX.
+func IsQuote(raw []byte) bool {
+	return len(raw) >= headerSize && binary.LittleEndian.Uint32(raw[4:]) == abi.TeeTDX
 }

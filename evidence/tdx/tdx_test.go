@@ -111,7 +111,7 @@ func TestCollateralFromAService(t *testing.T) {
 			fmt.Fprintf(w, `{"enclaveIdentity":%s,"signature":%q}`, c.QEIdentity, c.QEIdentitySignature)
 		case "/sgx/certification/v4/pckcrl?ca=platform&encoding=der":
 			w.Header().Set("SGX-PCK-CRL-Issuer-Chain", url.PathEscape(c.PCKCRLIssuerChain))
-			w.Write(ct.Must(hex.DecodeString(c.PCKCRL)))
+			_, _ = w.Write(ct.Must(hex.DecodeString(c.PCKCRL)))
 		case "/sgx/certification/v4/rootcacrl":
 			fmt.Fprint(w, c.RootCACRL)
 		default:

@@ -90,12 +90,15 @@ func (m *Machine) Quote(reportData [64]byte) []byte {
 	}
 	rtmr3 := must(m.Software.Log.Replay())[3]
 	copy(body[136:], m.Image.MRTD[:])
+	if compose := m.Software.Log[0].Payload; compose != "" {
+		copy(body[184:], must(hex.DecodeString("01"+compose)))
+	}
 	copy(body[328:], slices.Concat(m.Image.RTMR0[:], m.Image.RTMR1[:], m.Image.RTMR2[:], rtmr3[:], reportData[:]))
 	if m.Version == 5 {
 		header = le.AppendUint32(le.AppendUint16(header, 3), 648)
 		body = append(body, make([]byte, 64)...)
 	}
-	signed := append(header, body...)
+	signed := slices.Concat(header, body)
 
 	public, report := must(m.quoteKey.PublicKey.Bytes())[1:], make([]byte, 384)
 	vouched := sha256.Sum256(public)
