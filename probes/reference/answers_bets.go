@@ -29,9 +29,12 @@ type stage struct {
 
 const (
 	// Honest hosts cut the tail of a distribution in different ways, which lifts the rest.
-	answerSlack, answerTolerance = 0.2, 0.01
+	answerSlack, answerTolerance = 0.1, 0.01
 	// The mean score that a substitute is taken to add, when a run says what it ruled out.
 	singleGap, packGap = 0.15, 0.5
+	// The first stream is blind to a substitute whose answers are common ones of
+	// the reference's too. So no lane is cleared before the later streams have had this many replies.
+	singleFewest, packFewest = 24, 8
 )
 
 func newAnswerBets(t *trial, bank *Answers) *answerBets {
@@ -39,16 +42,16 @@ func newAnswerBets(t *trial, bank *Answers) *answerBets {
 	for _, s := range []struct {
 		after  int
 		weight float64
-	}{{0, 1.4}, {2, 1}, {6, 0.6}, {16, 0.4}, {40, 0.3}, {100, 0.3}} {
+	}{{0, 1}, {1, 0.5}, {3, 0.7}, {7, 0.7}, {14, 0.7}, {26, 0.4}, {80, 0.2}} {
 		name := Usual
 		if s.after > 0 {
 			name = fmt.Sprintf("%s/%d", Usual, s.after)
 		}
 		b.stages = append(b.stages, stage{after: s.after, stream: t.stream(name, s.weight, stats.Null{Slack: answerSlack, Tolerance: answerTolerance})})
 	}
-	b.stages[0].stream.Gap = singleGap
-	if len(bank.Tuning[0].Words) >= packSize/2 {
-		b.stages[0].stream.Gap = packGap
+	first := b.stages[0].stream
+	if first.Gap, first.Fewest = singleGap, singleFewest; len(bank.Tuning[0].Words) >= packSize/2 {
+		first.Gap, first.Fewest = packGap, packFewest
 	}
 	return b
 }

@@ -60,8 +60,10 @@ type Stream struct {
 	Weight float64    `json:"weight"`
 	Null   stats.Null `json:"null"`
 	// Gap is how much higher a substitute's mean score is taken to be. A stream with none cannot clear a lane.
-	Gap  float64 `json:"gap,omitempty"`
-	Bets []Bet   `json:"bets,omitempty"`
+	Gap float64 `json:"gap,omitempty"`
+	// Fewest is how many bets it needs before it does.
+	Fewest int   `json:"fewest,omitempty"`
+	Bets   []Bet `json:"bets,omitempty"`
 	// Earlier holds the tallies of earlier runs, oldest first.
 	Earlier []stats.Tally `json:"earlier,omitempty"`
 }
@@ -112,13 +114,15 @@ func (s *Stream) missed() float64 {
 			t.Add(b.Score)
 		}
 	}
-	if s.Gap <= 0 || t.N() == 0 {
+	if s.Gap <= 0 || t.N() < max(1, s.Fewest) {
 		return math.Inf(1)
 	}
 	own := s.Null.Calibration.Mean()
 	least := 0.0
 	if own > 0 {
+		// A lane that scores less than the reference's own is no more honest for it.
 		least, _ = s.Null.Calibration.Interval()
+		least = min(least, t.Mean())
 	}
 	return max(t.Upper(missChance)-least, s.Null.Tolerance) / (own + s.Gap - least)
 }

@@ -87,14 +87,17 @@ type rule struct {
 	top float64
 }
 
+// These were chosen on two splits of recorded answers, and the published figures use five others.
 const (
 	// flattening is the power to which an unknown substitute raises the reference's chances.
-	flattening = 0.3
+	flattening = 0.2
 	// priorAnswers is how many answers that guess counts for, beside the substitute's own.
-	priorAnswers = 3
+	priorAnswers = 1
 	// mostRatio clips the log ratio of one answer, and honestMean is the score that the reference itself is given.
 	mostRatio  = 3
-	honestMean = 0.04
+	honestMean = 0.12
+	// sharpening spreads the log ratios, which the smoothing draws together.
+	sharpening = 1.5
 )
 
 // newRule bets on what the substitute's samples show or, with none, on answers that the reference rarely gives.
@@ -112,7 +115,7 @@ func newRule(tuning, substitute []Sample) *rule {
 			theirs[i] = r.logRatio(&substitute[i], 0, 0)
 		}
 		slices.Sort(theirs)
-		reach = min(reach, stat.Quantile(0.75, stat.Empirical, theirs, nil))
+		reach = min(reach, stat.Quantile(0.9, stat.Empirical, theirs, nil))
 	} else {
 		reach = min(reach, max(slices.Max(ratios), r.logRatio(&Sample{Items: tuning[0].Items, Words: slices.Repeat([]string{"\x00"}, len(tuning[0].Words))}, 0, 0)))
 	}
@@ -144,7 +147,7 @@ func (r *rule) logRatio(s *Sample, ownInReference, ownInSubstitute float64) (sum
 		q := (c.of[word] - ownInSubstitute + (priorAnswers+c.loose)*guess) / (c.n - ownInSubstitute + priorAnswers + c.loose)
 		sum += min(max(math.Log(q/p), -mostRatio), mostRatio)
 	}
-	return sum
+	return sharpening * sum
 }
 
 // flatTotal is the sum of a slot's flattened chances.
