@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/meter"
@@ -103,19 +101,6 @@ type Config struct {
 	Progress func(Progress)
 	// Checkpoint is given [Run.State] every few requests. Its error ends the run.
 	Checkpoint func(state []byte) error
-}
-
-// Limits caps what a run sends, retries and calls to a reference included. A
-// request that could pass one is not sent, and the run ends there. A zero field
-// leaves the run to its own worst case, which [Run.Estimate] gives.
-type Limits struct {
-	Requests int
-	// Tokens counts input and output together.
-	Tokens int64
-	// Cost is in the currency of the model's price, which must be known.
-	Cost decimal.Decimal
-	// Time bounds [Run.Finish].
-	Time time.Duration
 }
 
 // Progress says how far a run has come.

@@ -1,6 +1,8 @@
 package llmverify
 
 import (
+	"cmp"
+
 	"github.com/shopspring/decimal"
 
 	"github.com/llmverify/llm-verify/internal/runner"
@@ -83,18 +85,6 @@ func (r *Run) price(requests, input, output int) probes.Spend {
 
 // caps returns the lower of the worst case and each limit.
 func (e *Estimate) caps(l Limits) runner.Caps {
-	c := runner.Caps{Requests: e.Worst.Requests, Tokens: e.Worst.InputTokens + e.Worst.OutputTokens, Repeats: e.repeats}
-	if e.Worst.Cost != nil {
-		c.Cost = *e.Worst.Cost
-	}
-	if l.Requests > 0 {
-		c.Requests = min(c.Requests, l.Requests)
-	}
-	if l.Tokens > 0 {
-		c.Tokens = min(c.Tokens, l.Tokens)
-	}
-	if l.Cost.IsPositive() && (c.Cost.IsZero() || l.Cost.LessThan(c.Cost)) {
-		c.Cost = l.Cost
-	}
-	return c
+	l = l.within(Limits{Requests: e.Worst.Requests, Tokens: e.Worst.InputTokens + e.Worst.OutputTokens, Cost: *cmp.Or(e.Worst.Cost, &decimal.Zero)})
+	return runner.Caps{Requests: l.Requests, Tokens: l.Tokens, Cost: l.Cost, Repeats: e.repeats}
 }

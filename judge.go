@@ -47,7 +47,10 @@ func (r *Run) Report() *report.Report {
 			out.Skipped = append(out.Skipped, r.phrases.Say("%s: %s", f.Label, f.Summary))
 		}
 	}
-	whole := func() *probes.Case { return new(probes.NewCase(p, r.transcript, r.phrases)) }
+	whole := r.wholeCase
+	if out.Standing = r.standing; r.standing != nil {
+		out.Results = append(out.Results, r.standing.Finding(*whole(), out.Results))
+	}
 	out.Identity, out.Billing = identity.Summarise(whole(), out.Results), billing.Summarise(whole())
 	out.Channel, out.Perf = channel.Summarise(whole()), perf.Summarise(whole())
 	out.Verdict = scoring.Decide(scoring.Run{

@@ -68,7 +68,7 @@ func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
 		}
 		cfg.Probes = append(slices.Clip(cfg.Probes), reference.Regrade(cfg.Reference, stored.Transcript))
 	}
-	all, err := catalogue(cfg.Probes)
+	all, err := catalogue(append(slices.Clip(cfg.Probes), reference.Likeness))
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
 	if r.phrases, err = templates.Phrases(r.lang); err != nil {
 		return nil, err
 	}
-	r.unselected = stored.Unselected
+	r.unselected, r.standing = stored.Unselected, stored.Standing
 	for _, id := range r.plan.Probes {
 		i := slices.IndexFunc(all, func(p probes.Probe) bool { return p.ID == id })
 		if i < 0 {

@@ -91,14 +91,14 @@ func newPlan(cfg *Config, lane *runner.Target, started time.Time) *probes.Plan {
 	if len(p.Families) == 0 {
 		p.Families = generator.Families()
 	}
-	if cfg.Seed != nil {
-		p.Seed = *cfg.Seed
-	} else {
-		var b [8]byte
-		rand.Read(b[:])
-		p.Seed = binary.LittleEndian.Uint64(b[:])
-	}
+	p.Seed = *cmp.Or(cfg.Seed, new(newSeed()))
 	return p
+}
+
+func newSeed() uint64 {
+	var b [8]byte
+	rand.Read(b[:])
+	return binary.LittleEndian.Uint64(b[:])
 }
 
 // catalogue returns the built-in probes with the caller's own.

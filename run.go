@@ -29,10 +29,11 @@ type Run struct {
 	// resting marks the probes that wanted nothing when last asked.
 	resting map[string]bool
 
-	policy  scoring.Policy
-	lang    string
-	phrases probes.Phrases
-	reveal  bool
+	standing *scoring.Standing
+	policy   scoring.Policy
+	lang     string
+	phrases  probes.Phrases
+	reveal   bool
 
 	sending    runner.Config
 	runner     *runner.Runner
@@ -143,6 +144,9 @@ func (r *Run) wanted() []probes.Step {
 	return steps
 }
 
+// wholeCase returns a case that belongs to no one probe.
+func (r *Run) wholeCase() *probes.Case { return new(probes.NewCase(r.plan, r.transcript, r.phrases)) }
+
 // caseFor gives a probe its part of the error rate, which the selection fixes.
 func (r *Run) caseFor(p *probes.Probe) probes.Case {
 	c := probes.NewCase(r.plan, r.transcript, r.phrases)
@@ -180,7 +184,7 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 	exchanges, err := r.runner.Send(ctx, steps, done)
 	for _, x := range exchanges {
 		r.transcript.Add(x)
-		r.catalogs.Match(ctx, new(probes.NewCase(r.plan, r.transcript, r.phrases)), x)
+		r.catalogs.Match(ctx, r.wholeCase(), x)
 	}
 	if limit, ok := errors.AsType[*runner.CapError](err); ok {
 		r.Stop(r.phrases.Say("the next request could have passed the limit of %s", limit.Cap))
@@ -188,6 +192,9 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 	}
 	return err
 }
+
+// Among adds the lane's standing among its peers to the run's report.
+func (r *Run) Among(s *scoring.Standing) { r.standing = s }
 
 // Stop ends the run early, for a reason that the report gives.
 func (r *Run) Stop(reason string) { r.transcript.Stopped = cmp.Or(r.transcript.Stopped, reason) }

@@ -55,7 +55,8 @@ type Report struct {
 	Unselected []string     `json:"unselected,omitempty"`
 	Spent      probes.Spend `json:"spent"`
 
-	// Plan, Policy and Transcript are all that a replay reads.
+	// Standing, Plan, Policy and Transcript are all that a replay reads. Standing is nil for a lane audited alone.
+	Standing   *scoring.Standing  `json:"standing,omitempty"`
 	Plan       *probes.Plan       `json:"plan"`
 	Policy     scoring.Policy     `json:"policy"`
 	Transcript *probes.Transcript `json:"transcript"`
