@@ -4,6 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/llmverify/llm-verify/evidence"
 )
 
 // A Finding is a probe's result. It gives what was observed, what was expected
@@ -38,6 +40,8 @@ type Finding struct {
 	// RuledOut says what a pass excludes, and Footing what it makes identity rest on.
 	RuledOut string  `json:"ruled_out,omitempty"`
 	Footing  Footing `json:"footing,omitempty"`
+	// Checks lists the checks made on a piece of signed evidence, in order.
+	Checks evidence.Checks `json:"checks,omitempty"`
 	// About and Remedy are our own Markdown. No other field is.
 	About     string   `json:"about,omitempty"`
 	Remedy    string   `json:"remedy,omitempty"`
@@ -165,6 +169,12 @@ func (f Finding) RulingOut(what string) Finding {
 // Adding returns the finding with further sentences.
 func (f Finding) Adding(details ...string) Finding {
 	f.Details = append(f.Details, details...)
+	return f
+}
+
+// Listing returns the finding with the checks made on signed evidence.
+func (f Finding) Listing(checks evidence.Checks) Finding {
+	f.Checks = checks
 	return f
 }
 

@@ -150,8 +150,12 @@ func (r *Run) gateName(f *probes.Finding) string {
 
 func (r *Run) notTested(v *Verdict) []string {
 	list := []string{}
-	if !slices.Contains(v.Faults, probes.Substitution) && v.Footing != probes.OnReference {
-		list = append(list, r.Say("Which model answers. A lesser or quantised model, on all traffic or a part, shows only against a reference: make one with `llm-verify enrol`."))
+	switch {
+	case slices.Contains(v.Faults, probes.Substitution) || v.Footing == probes.OnReference:
+	case r.Plan.Reference != "":
+		list = append(list, r.Say("Which model answers: the comparison with the reference did not settle it."))
+	default:
+		list = append(list, r.Say("Which model answers. A lesser or quantised model, on all traffic or a part, shows only against a reference: make one with llm-verify enrol."))
 	}
 	unreached := len(r.Findings) > 0 && r.Findings[0].Status == probes.Error
 	for _, f := range r.Findings {

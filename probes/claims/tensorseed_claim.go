@@ -37,15 +37,15 @@ var TensorseedClaim = probes.Probe{
 		}
 		switch p.Checks.Outcome() {
 		case evidence.Failed:
-			return c.Defect("The lane's claim fails these checks: %s.", checkNames(p.Checks.With(evidence.Failed))).Adding(details...)
+			return c.Defect("The lane's claim fails these checks: %s.", checkNames(p.Checks.With(evidence.Failed))).Adding(details...).Listing(p.Checks)
 		case evidence.NotChecked:
-			return c.Unclear("The lane's claim is intact, but these checks could not be made: %s.", checkNames(p.Checks.With(evidence.NotChecked))).Adding(details...)
+			return c.Unclear("The lane's claim is intact, but these checks could not be made: %s.", checkNames(p.Checks.With(evidence.NotChecked))).Adding(details...).Listing(p.Checks)
 		}
 		if !p.sameModel {
-			return c.Warn("The lane's claim is for the model %s, and %s was asked for.", probes.Quote(p.Claim.ServedModelID), probes.Quote(c.Model)).Adding(details...)
+			return c.Warn("The lane's claim is for the model %s, and %s was asked for.", probes.Quote(p.Claim.ServedModelID), probes.Quote(c.Model)).Adding(details...).Listing(p.Checks)
 		}
 		return c.Pass("The lane claims to serve %s of %s, which the catalog %s lists with that hash.",
-			probes.Quote(p.Claim.Entrypoint.String()), probes.Quote(p.Claim.Repo), probes.Quote(p.Claim.Catalog.Name)).Adding(details...)
+			probes.Quote(p.Claim.Entrypoint.String()), probes.Quote(p.Claim.Repo), probes.Quote(p.Claim.Catalog.Name)).Adding(details...).Listing(p.Checks)
 	},
 }
 
