@@ -5,7 +5,9 @@
 package report
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/probes"
@@ -15,6 +17,7 @@ import (
 	"github.com/llmverify/llm-verify/probes/perf"
 	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/scoring"
+	"github.com/llmverify/llm-verify/templates"
 	"github.com/llmverify/llm-verify/wire"
 )
 
@@ -54,6 +57,8 @@ type Report struct {
 	// Unselected holds the ids of the probes that were left out.
 	Unselected []string     `json:"unselected,omitempty"`
 	Spent      probes.Spend `json:"spent"`
+	// Baseline is nil unless [Report.SetBaseline] was called.
+	Baseline *Baseline `json:"baseline,omitempty"`
 
 	// Standing, Plan, Policy and Transcript are all that a replay reads. Standing is nil for a lane audited alone.
 	Standing   *scoring.Standing  `json:"standing,omitempty"`
@@ -61,6 +66,20 @@ type Report struct {
 	Policy     scoring.Policy     `json:"policy"`
 	Transcript *probes.Transcript `json:"transcript"`
 }
+
+// SimulatedDomain ends the host names of the demo's lanes, whose reports say
+// that they are simulated. No real host can have it (RFC 6761).
+const SimulatedDomain = ".simulated.invalid"
+
+func (r *Report) simulated() bool { return strings.HasSuffix(r.Host, SimulatedDomain) }
+
+// Phrases returns the report's language.
+func (r *Report) Phrases() probes.Phrases {
+	phrases, _ := templates.Phrases(r.Lang) // an unknown language reads as English
+	return phrases
+}
+
+func (r *Report) language() string { return cmp.Or(r.Lang, "en") }
 
 // Result returns the finding of a probe, or nil if it was not selected.
 func (r *Report) Result(id string) *probes.Finding {

@@ -1,40 +1,60 @@
 package report
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
-	"strings"
+	"slices"
 
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/templates"
 )
 
-// Phrases returns the report's language.
-func (r *Report) Phrases() probes.Phrases {
-	phrases, _ := templates.Phrases(r.Lang) // an unknown language reads as English
-	return phrases
+// WriteText writes a summary for a terminal or a log. Nothing that a lane sent
+// can move the cursor, set a colour or start a line.
+func (r *Report) WriteText(w io.Writer, colour bool) error {
+	v, t := r.view(), newTerminal(w, colour)
+	t.row(verdictCell(v.Outcome()), cell{text: v.Title(), style: bold}, cell{text: v.say("score %.1f", r.Verdict.Score), style: faint})
+	t.row(cell{text: r.Verdict.Reason})
+	t.WriteString("\n")
+	lines := v.Overview()
+	topics, words := widthOf(lines, func(l line) string { return l.Topic }), widthOf(lines, func(l line) string { return l.Word })
+	for _, l := range lines {
+		t.row(cell{}, cell{l.Topic, bold, topics}, badgeCell(l.Badge, words+2), cell{text: l.Text})
+	}
+	v.problemsText(t, lines)
+	if r.Baseline != nil {
+		v.changesText(t)
+	}
+	if r.Verdict.ExitCode == 0 {
+		t.list(v.say("Ruled out"), r.Verdict.RuledOut)
+	}
+	t.list(v.say("Not tested"), r.Verdict.NotTested)
+	t.WriteString("\n")
+	t.row(cell{text: v.Totals(), style: faint})
+	return t.flush()
 }
 
-// WriteText writes the verdict for a terminal.
-func (r *Report) WriteText(w io.Writer, _ bool) error {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s (%.1f): %s\n", strings.ToUpper(string(r.Verdict.Outcome)), r.Verdict.Score, r.Verdict.Reason)
-	for _, f := range r.Results {
-		if f.Status != probes.Pass && f.Status != probes.Skip {
-			fmt.Fprintf(&b, "  %s %s: %s\n", f.Status, f.ID, f.Summary)
+// problemsText lists each problem with its id, and with its sentence unless that is above already.
+func (v *view) problemsText(t *terminal, above []line) {
+	if len(v.Problems) > 0 {
+		t.heading(v.say("Findings"))
+	}
+	ids := widthOf(v.Problems, func(f probes.Finding) string { return f.ID })
+	words := widthOf(v.Problems, func(f probes.Finding) string { return templates.Status(v.phrases, f.Status).Word })
+	for _, f := range v.Problems {
+		text := f.Summary
+		if text == v.Verdict.Reason || slices.ContainsFunc(above, func(l line) bool { return l.Text == text }) {
+			text = v.say("%s; see above.", v.Kind(f))
 		}
+		t.row(cell{}, badgeCell(templates.Status(v.phrases, f.Status), words+2), cell{f.ID, faint, ids}, cell{text: text})
 	}
-	_, err := io.WriteString(w, b.String())
-	return err
 }
 
-// WriteHTML writes the report as one page that holds its own data.
-func (r *Report) WriteHTML(w io.Writer) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
+func (v *view) changesText(t *terminal) {
+	t.heading(v.say("Since the baseline"))
+	t.row(cell{}, cell{text: v.Since()})
+	changes := v.Baseline.Changes
+	ids, words := widthOf(changes, func(c Change) string { return c.ID }), widthOf(changes, func(c Change) string { return v.Moved(c).Word })
+	for _, c := range changes {
+		t.row(cell{}, badgeCell(v.Moved(c), words+2), cell{c.ID, faint, ids}, cell{text: c.Summary})
 	}
-	_, err = fmt.Fprintf(w, "<!doctype html>\n%s%s%s\n", dataOpen, data, dataClose)
-	return err
 }

@@ -162,3 +162,30 @@ func (b Bars) HTML() template.HTML {
 	}
 	return template.HTML(d.String() + `</div>`)
 }
+
+// A Route draws stops from top to bottom.
+type Route []Stop
+
+// A Stop is hollow, and reached by a dashed line, unless it is Known.
+type Stop struct {
+	Label string
+	Known bool
+}
+
+// HTML draws the route.
+func (r Route) HTML() template.HTML {
+	var d drawing
+	d.add(`<ol class="route">`)
+	for i, s := range r {
+		class := "guessed"
+		if s.Known {
+			class = "known"
+		}
+		d.add(`<li class="%s"><svg aria-hidden="true">`, class)
+		if i > 0 {
+			d.add(`<line x1="8" x2="8" y1="-15" y2="4"/>`)
+		}
+		d.add(`<circle cx="8" cy="11" r="5.5"/></svg><span>%s</span></li>`, escape(s.Label))
+	}
+	return template.HTML(d.String() + `</ol>`)
+}

@@ -21,6 +21,7 @@ type cli struct {
 	Version kong.VersionFlag `short:"V" help:"Print the version."`
 
 	Run        runCmd        `cmd:"" default:"withargs" help:"Audit one lane and write the report (the default)."`
+	Demo       demoCmd       `cmd:"" help:"Audit two simulated lanes, one honest and one cheating. No key, no network."`
 	Replay     replayCmd     `cmd:"" help:"Judge a stored report again, offline."`
 	Enrol      enrolCmd      `cmd:"" aliases:"enroll" help:"Make a private reference from an endpoint that you trust."`
 	Probes     probesCmd     `cmd:"" help:"List the probes."`

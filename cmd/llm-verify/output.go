@@ -16,6 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/scoring"
 )
@@ -24,11 +25,17 @@ import (
 type outputFlags struct {
 	Out      string     `short:"o" placeholder:"PATH" help:"The HTML report, or a directory for it (default: llm-verify-HOST-TIME.html)."`
 	JSON     string     `placeholder:"PATH" help:"Also write JSON; - is standard output."`
-	FailOn   string     `placeholder:"OUTCOME" enum:",fail,watch" default:"" help:"With watch, exit 1 on that outcome too."`
+	JUnit    string     `name:"junit" placeholder:"PATH" help:"Also write JUnit XML."`
+	Markdown string     `placeholder:"PATH" help:"Also write a Markdown summary."`
+	Baseline string     `placeholder:"FILE" help:"An earlier report, to show what has changed since."`
+	FailOn   []string   `placeholder:"watch,new" enum:"fail,watch,new" help:"With watch, exit 1 on that outcome too. With new, fail only on what --baseline does not have."`
 	MinScore *float64   `placeholder:"N" help:"Exit 1 under this score (default: 60)."`
 	NoOpen   bool       `help:"Do not open the report in a browser."`
 	Quiet    bool       `help:"Print nothing but errors, and open no browser."`
 	Style    styleFlags `embed:""`
+
+	// earlier is the baseline, once prepare has read it.
+	earlier *report.Report
 }
 
 type styleFlags struct {
@@ -49,6 +56,10 @@ func (f *styleFlags) language() string {
 	return "en"
 }
 
+func (f *styleFlags) phrases() probes.Phrases {
+	return (&report.Report{Lang: f.language()}).Phrases()
+}
+
 func (f *styleFlags) colour(w io.Writer) bool {
 	_, off := os.LookupEnv("NO_COLOR")
 	return !f.NoColor && !off && isTerminal(w)
@@ -60,8 +71,8 @@ func (f *outputFlags) policy(stored *scoring.Policy) *scoring.Policy {
 	if f.MinScore != nil {
 		p.MinScore = *f.MinScore
 	}
-	if f.FailOn != "" {
-		p.FailOnWatch = f.FailOn == "watch"
+	if len(f.FailOn) > 0 {
+		p.FailOnWatch = slices.Contains(f.FailOn, "watch")
 	}
 	return &p
 }
@@ -81,13 +92,27 @@ func (f *outputFlags) formats(always bool) []format {
 	return slices.DeleteFunc([]format{
 		{html, ".html", (*report.Report).WriteHTML},
 		{f.JSON, ".json", (*report.Report).WriteJSON},
+		{f.JUnit, ".xml", (*report.Report).WriteJUnit},
+		{f.Markdown, ".md", (*report.Report).WriteMarkdown},
 	}, func(f format) bool { return f.path == "" })
 }
 
-// prepare finds out before any money is spent that a report could not be written.
-func (f *outputFlags) prepare(always bool) error {
-	piped := 0
+// prepare finds out before any money is spent that a report could not be
+// written, or the baseline not read.
+func (f *outputFlags) prepare(always bool) (err error) {
+	if f.Baseline == "" && slices.Contains(f.FailOn, "new") {
+		return errors.New("--fail-on new needs an earlier report: name one with --baseline")
+	}
+	if f.earlier, err = load(f.Baseline, report.Read); err != nil {
+		return fmt.Errorf("--baseline: %w", err)
+	}
+	piped, taken := 0, map[string]bool{}
 	for _, format := range f.formats(always) {
+		path := filepath.Clean(format.path)
+		if taken[path] && path != "-" && !isDirectory(format.path) {
+			return fmt.Errorf("two reports would be written to %s", format.path)
+		}
+		taken[path] = true
 		if format.path == "-" {
 			piped++
 		} else if err := writable(format.path); err != nil {
@@ -128,6 +153,9 @@ func writable(path string) error {
 
 // deliver writes the reports, prints the verdict and returns its exit code.
 func (f *outputFlags) deliver(con *console, r *report.Report, always bool) error {
+	if f.earlier != nil {
+		r.SetBaseline(f.earlier, slices.Contains(f.FailOn, "new"))
+	}
 	screen := con.out
 	var written []string
 	var failures error
@@ -147,12 +175,12 @@ func (f *outputFlags) deliver(con *console, r *report.Report, always bool) error
 		for _, path := range written {
 			fmt.Fprintln(screen, r.Phrases().Say("Wrote %s", path))
 		}
-		if len(written) > 0 && filepath.Ext(written[0]) == ".html" && !f.NoOpen && isTerminal(con.out) && os.Getenv("CI") == "" {
-			openInBrowser(written[0])
+		if len(written) > 0 && filepath.Ext(written[0]) == ".html" && !f.NoOpen {
+			openInBrowser(con, written[0])
 		}
 	}
-	if r.Verdict.ExitCode != exitPass {
-		return &exitError{code: r.Verdict.ExitCode, err: failures}
+	if code := r.ExitCode(); code != exitPass {
+		return &exitError{code: code, err: failures}
 	}
 	return failures
 }
@@ -190,8 +218,11 @@ func fileName(text string) string {
 	}, text[:min(len(text), 100)])
 }
 
-// openInBrowser is a courtesy: the path has been printed, so failure is silent.
-func openInBrowser(path string) {
+// openInBrowser is a courtesy to someone at a terminal: the path has been printed, so failure is silent.
+func openInBrowser(con *console, path string) {
+	if !isTerminal(con.out) || os.Getenv("CI") != "" {
+		return
+	}
 	opener := cmp.Or(map[string]string{"darwin": "open", "windows": "explorer"}[runtime.GOOS], "xdg-open")
 	if path, err := filepath.Abs(path); err == nil {
 		_ = exec.Command(opener, path).Start()

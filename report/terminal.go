@@ -1,0 +1,120 @@
+package report
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+
+	"github.com/llmverify/llm-verify/templates"
+)
+
+// A terminal lays out a summary. It wraps lines only on a real terminal, so
+// that in a log each sentence stays on one line for grep.
+type terminal struct {
+	strings.Builder
+	w      io.Writer
+	colour bool
+	width  int
+}
+
+// widest keeps sentences readable in a wide window.
+const widest = 110
+
+func newTerminal(w io.Writer, colour bool) *terminal {
+	t := &terminal{w: w, colour: colour}
+	if f, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
+			t.width = min(width, widest)
+		}
+	}
+	return t
+}
+
+// The parameters of the escapes that set a style.
+const bold, faint = "1", "2"
+
+var (
+	colours = map[templates.Tone]string{templates.Good: "32", templates.Caution: "33", templates.Bad: "31", templates.Unsure: "35", templates.Quiet: faint}
+	shapes  = map[templates.Tone]string{templates.Good: "✓", templates.Caution: "!", templates.Bad: "✗", templates.Unsure: "?", templates.Quiet: "-"}
+)
+
+// A cell is text in a style, padded to a width.
+type cell struct {
+	text, style string
+	width       int
+}
+
+func badgeCell(b templates.Badge, width int) cell {
+	return cell{shapes[b.Tone] + " " + b.Word, colours[b.Tone], width}
+}
+
+func verdictCell(b templates.Badge) cell {
+	return cell{shapes[b.Tone] + " " + strings.ToUpper(b.Word), bold + ";" + colours[b.Tone], 0}
+}
+
+// row writes cells two spaces apart, and wraps the last. Every cell is made harmless here.
+func (t *terminal) row(cells ...cell) {
+	column := 0
+	for _, c := range cells[:len(cells)-1] {
+		text := runewidth.FillRight(oneLine(c.text), c.width)
+		t.WriteString(t.paint(text, c.style) + "  ")
+		column += runewidth.StringWidth(text) + 2
+	}
+	last := cells[len(cells)-1]
+	for i, text := range wrap(oneLine(last.text), t.width-column) {
+		if i > 0 {
+			t.WriteString(strings.Repeat(" ", column))
+		}
+		t.WriteString(t.paint(text, last.style) + "\n")
+	}
+}
+
+func (t *terminal) heading(text string) {
+	t.WriteString("\n")
+	t.row(cell{text: text, style: bold})
+}
+
+func (t *terminal) list(heading string, items []string) {
+	if len(items) > 0 {
+		t.heading(heading)
+	}
+	for _, item := range items {
+		t.row(cell{}, cell{text: item})
+	}
+}
+
+func (t *terminal) paint(text, style string) string {
+	if !t.colour || style == "" {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+func (t *terminal) flush() error {
+	_, err := io.WriteString(t.w, t.String())
+	return err
+}
+
+// wrap breaks text at spaces, and inside a word only if it fills a line, as Chinese does.
+func wrap(text string, width int) (lines []string) {
+	const narrowest = 24
+	for width >= narrowest && runewidth.StringWidth(text) > width {
+		head := runewidth.Truncate(text, width, "")
+		if i := strings.LastIndexByte(text[:len(head)+1], ' '); i > len(head)/2 {
+			head = text[:i]
+		}
+		lines, text = append(lines, head), strings.TrimPrefix(text[len(head):], " ")
+	}
+	return append(lines, text)
+}
+
+// widthOf returns the width of the widest text.
+func widthOf[T any](items []T, text func(T) string) (width int) {
+	for _, item := range items {
+		width = max(width, runewidth.StringWidth(oneLine(text(item))))
+	}
+	return width
+}
