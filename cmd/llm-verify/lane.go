@@ -28,6 +28,9 @@ type laneFlags struct {
 	Body      string   `placeholder:"JSON" help:"Extra fields for every request body, as a JSON object."`
 	CAFile    string   `name:"ca-file" placeholder:"FILE" help:"Extra certificate authorities to trust, in PEM."`
 	EnvFile   string   `default:".env" placeholder:"FILE" help:"A file of variables, which beat the environment (default: .env)."`
+
+	// listed marks one lane of many. The variables that set the one lane's protocol and key are not for it.
+	listed bool
 }
 
 // A vendor's key goes only to its own host, or to the address set beside it.
@@ -59,11 +62,15 @@ func (f *laneFlags) lane(s settings) (llmverify.Lane, error) {
 	case l.Model == "":
 		return l, errors.New("no model is named: give --model, or set LLM_VERIFY_MODEL")
 	}
+	dialect := f.Protocol
+	if l.Key = f.APIKey; !f.listed {
+		dialect = cmp.Or(dialect, s.first("LLM_VERIFY_PROTOCOL", "VERIFY_PROTOCOL").value)
+		l.Key = cmp.Or(l.Key, s.first("LLM_VERIFY_API_KEY", "VERIFY_API_KEY").value)
+	}
 	var err error
-	if l.Protocol, err = protocol(cmp.Or(f.Protocol, s.first("LLM_VERIFY_PROTOCOL", "VERIFY_PROTOCOL").value)); err != nil {
+	if l.Protocol, err = protocol(dialect); err != nil {
 		return l, err
 	}
-	l.Key = cmp.Or(f.APIKey, s.first("LLM_VERIFY_API_KEY", "VERIFY_API_KEY").value)
 	if l.Key == "" || f.APIKeyEnv != "" {
 		if l.Key, err = s.key(f.APIKeyEnv, l.URL); err != nil {
 			return l, err

@@ -24,6 +24,7 @@ type cli struct {
 	Demo       demoCmd       `cmd:"" help:"Audit two simulated lanes, one honest and one cheating. No key, no network."`
 	Replay     replayCmd     `cmd:"" help:"Judge a stored report again, offline."`
 	Enrol      enrolCmd      `cmd:"" aliases:"enroll" help:"Make a private reference from an endpoint that you trust."`
+	Compare    compareCmd    `cmd:"" help:"Audit many lanes, and set each among its peers."`
 	Probes     probesCmd     `cmd:"" help:"List the probes."`
 	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
 	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`

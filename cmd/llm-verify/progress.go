@@ -14,7 +14,9 @@ import (
 
 // progress shows a run's requests: as a bar on a terminal, and as plain lines elsewhere.
 type progress struct {
-	w    io.Writer
+	w io.Writer
+	// lane goes before each line, when there are several.
+	lane string
 	bars *mpb.Progress
 	bar  *mpb.Bar
 }
@@ -38,7 +40,7 @@ func (p *progress) update(at llmverify.Progress) {
 			if outcome == "" {
 				outcome = fmt.Sprint("HTTP ", x.Last().Status)
 			}
-			fmt.Fprintf(p.w, "[%d/%d] %s: %s, %d ms\n", at.Done, at.Total, x.Step, outcome, x.Last().Duration().Milliseconds())
+			fmt.Fprintf(p.w, "[%d/%d] %s%s: %s, %d ms\n", at.Done, at.Total, p.lane, x.Step, outcome, x.Last().Duration().Milliseconds())
 		}
 		return
 	}

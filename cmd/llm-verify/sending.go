@@ -17,21 +17,29 @@ import (
 
 // sendingFlags say how much may be sent, and how fast.
 type sendingFlags struct {
-	Depth       depth           `placeholder:"NAME" help:"fast, balanced (the default) or forensic."`
-	DryRun      bool            `help:"Print what the run may spend, and send nothing."`
+	Depth       depth      `placeholder:"NAME" help:"fast, balanced (the default) or forensic."`
+	DryRun      bool       `help:"Print what the run may spend, and send nothing."`
+	Limits      limitFlags `embed:""`
+	Timeout     duration   `placeholder:"TIME" help:"How long one request may take (default: 120 seconds)."`
+	Concurrency int        `placeholder:"N" help:"The most requests in flight (default: 8). A 429 lowers it."`
+	Pace        pace       `placeholder:"MIN-MAX" help:"Send one request at a time, with a random pause between, such as 5s-30s."`
+	Prices      string     `placeholder:"FILE" help:"A price file, to use before the built-in prices."`
+}
+
+type limitFlags struct {
 	MaxCost     decimal.Decimal `placeholder:"AMOUNT" help:"Stop rather than spend more than this, in the price's currency."`
 	MaxTokens   int64           `placeholder:"N" help:"Stop rather than use more tokens than this, input and output together."`
 	MaxRequests int             `placeholder:"N" help:"Stop rather than send more requests than this."`
 	MaxTime     duration        `placeholder:"TIME" help:"Stop after this long, such as 10m."`
-	Timeout     duration        `placeholder:"TIME" help:"How long one request may take (default: 120 seconds)."`
-	Concurrency int             `placeholder:"N" help:"The most requests in flight (default: 8). A 429 lowers it."`
-	Pace        pace            `placeholder:"MIN-MAX" help:"Send one request at a time, with a random pause between, such as 5s-30s."`
-	Prices      string          `placeholder:"FILE" help:"A price file, to use before the built-in prices."`
+}
+
+func (f *limitFlags) limits() llmverify.Limits {
+	return llmverify.Limits{Requests: f.MaxRequests, Tokens: f.MaxTokens, Cost: f.MaxCost, Time: time.Duration(f.MaxTime)}
 }
 
 func (f *sendingFlags) apply(cfg *llmverify.Config) (err error) {
 	cfg.Depth, cfg.Timeout, cfg.Concurrency = probes.Depth(f.Depth), time.Duration(f.Timeout), f.Concurrency
-	cfg.Limits = llmverify.Limits{Requests: f.MaxRequests, Tokens: f.MaxTokens, Cost: f.MaxCost, Time: time.Duration(f.MaxTime)}
+	cfg.Limits = f.Limits.limits()
 	cfg.MinPause, cfg.MaxPause = time.Duration(f.Pace.min), time.Duration(f.Pace.max)
 	cfg.Prices, err = load(f.Prices, meter.ReadPrices)
 	return err
