@@ -133,8 +133,8 @@ func (c *compareCmd) deliver(con *console, result *report.Comparison, page strin
 	if !c.Quiet {
 		failures = append(failures, result.WriteText(screen, c.Style.colour(screen)))
 		fmt.Fprintln(screen, result.Lanes[0].Report.Phrases().Say("Wrote %s", page))
-		if !c.NoOpen && isTerminal(con.out) && os.Getenv("CI") == "" {
-			openInBrowser(page)
+		if !c.NoOpen {
+			openInBrowser(con, page)
 		}
 	}
 	return errors.Join(failures...)

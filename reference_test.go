@@ -1,0 +1,160 @@
+package llmverify_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/internal/sim"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/reference"
+	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/scoring"
+)
+
+const flagship = "gpt-4.1"
+
+// closed makes a lane refuse what the closed flagships do.
+var closed = []string{"refuse=temperature", "refuse=logprobs"}
+
+func enrolled(behaviours ...string) func() (*reference.File, error) {
+	return sync.OnceValues(func() (*reference.File, error) {
+		lane, err := sim.New(sim.Config{Model: flagship, Tier: "large", Seed: 99, Behaviours: behaviours})
+		if err != nil {
+			return nil, err
+		}
+		cfg := llmverify.Config{Lane: llmverify.Lane{URL: "http://vendor.test", Model: flagship}, Transport: lane.Transport(), Seed: new(uint64(99))}
+		made, err := llmverify.Enrol(context.Background(), cfg, llmverify.Enrolment{})
+		if err != nil {
+			return nil, err
+		}
+		if lane.Requests() > 300 {
+			return nil, fmt.Errorf("the enrolment took %d requests", lane.Requests())
+		}
+		var stored bytes.Buffer
+		if err := made.Write(&stored); err != nil {
+			return nil, err
+		}
+		return reference.Read(&stored)
+	})
+}
+
+var openReference, closedReference = enrolled(), enrolled(closed...)
+
+func must[T any](t testing.TB, get func() (T, error)) T {
+	t.Helper()
+	value, err := get()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+// against returns the configuration that only compares a simulated flagship lane with a reference.
+func against(t *testing.T, f *reference.File, seed uint64, behaviours ...string) llmverify.Config {
+	t.Helper()
+	cfg := simulated(t, sim.Config{Model: flagship, Tier: "large", CheapModel: "mid", Seed: seed}, behaviours...)
+	cfg.Reference, cfg.Selection.Only = f, []string{reference.ID}
+	return cfg
+}
+
+func substituted(r *report.Report) bool {
+	return slices.Contains(r.Verdict.Faults, probes.Substitution) && r.Verdict.ExitCode == 1
+}
+
+func TestAReferenceTellsModelsApart(t *testing.T) {
+	for name, c := range map[string]struct {
+		file    *reference.File
+		refuses []string
+	}{"open": {must(t, openReference), nil}, "closed": {must(t, closedReference), closed}} {
+		onFakeClock(t, name, func(t *testing.T) {
+			for seed := range uint64(3) {
+				honest := audit(t, against(t, c.file, seed, c.refuses...))
+				if honest.Verdict.Outcome != scoring.Pass || honest.Verdict.Footing != probes.OnReference || honest.Reference.Missed == nil {
+					t.Error("honest:", explain(honest))
+				}
+				swapped := audit(t, against(t, c.file, seed, append(slices.Clip(c.refuses), "swap")...))
+				if !substituted(swapped) || swapped.Reference.Asked > 16 {
+					t.Error("swapped:", explain(swapped))
+				}
+				checkReplay(t, honest)
+				checkReplay(t, swapped)
+			}
+		})
+	}
+}
+
+func TestDilutionIsEstimated(t *testing.T) {
+	f := must(t, openReference)
+	onFakeClock(t, "30%", func(t *testing.T) {
+		r := audit(t, against(t, f, 1, "dilute=0.3"))
+		if d := r.Reference.Diverted; !substituted(r) || d == nil || d.Low > 0.3 || d.High < 0.3 {
+			t.Errorf("diverted %+v; %s", d, explain(r))
+		}
+	})
+}
+
+func TestADifferenceThatIsNoSubstitutionDoesNotFail(t *testing.T) {
+	f := must(t, openReference)
+	for _, behaviour := range []string{"hidden-prompt=30", "unsteady", "ignore=temperature", "status=500@0.2", "rotate-hosts"} {
+		onFakeClock(t, behaviour, func(t *testing.T) {
+			if r := audit(t, against(t, f, 2, behaviour)); r.Verdict.Outcome == scoring.Fail {
+				t.Error(explain(r))
+			}
+		})
+	}
+}
+
+func TestALiveReference(t *testing.T) {
+	for behaviour, want := range map[string]scoring.Outcome{"any-name": scoring.Pass, "swap": scoring.Fail} {
+		onFakeClock(t, behaviour, func(t *testing.T) {
+			cfg, trusted := against(t, nil, 1, behaviour), against(t, nil, 2)
+			lane := cfg.Transport
+			cfg.Trusted = &llmverify.Lane{URL: "http://vendor.test", Key: testKey}
+			cfg.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+				if r.URL.Host == "vendor.test" {
+					return trusted.Transport.RoundTrip(r)
+				}
+				return lane.RoundTrip(r)
+			})
+			r := audit(t, cfg)
+			if r.Verdict.Outcome != want {
+				t.Error(explain(r))
+			}
+			checkReplay(t, r)
+		})
+	}
+}
+
+func TestAReportKeepsTheReferencePrivateUnlessRevealed(t *testing.T) {
+	f := must(t, openReference)
+	onFakeClock(t, "swap", func(t *testing.T) {
+		cfg := against(t, f, 1, "swap")
+		sealed := audit(t, cfg)
+		text := asJSON(t, sealed)
+		if strings.Contains(text, f.Salt) || slices.ContainsFunc(f.Openings.Items, func(o reference.Opening) bool { return strings.Contains(text, o.Prompt[len(o.Prompt)-45:]) }) {
+			t.Error("the report gives away an item or the salt")
+		}
+		if _, err := llmverify.Replay(sealed, llmverify.Config{Reference: f}); err == nil {
+			t.Error("sealed items were graded again")
+		}
+		cfg.Reveal = true
+		revealed := audit(t, cfg)
+		// A buyer who edits the scores is found out when the replies are graded again.
+		honest := against(t, f, 1)
+		honest.Reveal = true
+		forged := audit(t, honest)
+		forged.Transcript.Notes["reference"] = revealed.Transcript.Notes["reference"]
+		for want, stored := range map[scoring.Outcome]*report.Report{scoring.Fail: revealed, scoring.Pass: forged} {
+			if again, err := llmverify.Replay(stored, llmverify.Config{Reference: f}); err != nil || again.Verdict.Outcome != want {
+				t.Errorf("want %s: %v; %s", want, err, explain(again))
+			}
+		}
+	})
+}
