@@ -2,7 +2,7 @@ package report
 
 import (
 	"html/template"
-	"slices"
+	"math"
 
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
@@ -16,19 +16,32 @@ type figure struct {
 	Title, Caption string
 	Chart          template.HTML
 	Facts          []fact
+	// of is the id of the finding that the chart explains, if there is one.
+	of string
 }
 
 // A fact is a number, and where it came from.
 type fact struct{ Name, Value, Origin string }
 
-// Figures returns the charts that the run has data for.
-func (p *page) Figures() []*figure {
-	return slices.DeleteFunc([]*figure{
+// draw makes the charts that the run has data for. One that explains a serious
+// problem goes in its card.
+func (p *page) draw() {
+	p.beside = map[string]*figure{}
+	for _, f := range []*figure{
 		p.evidenceFigure(),
 		p.tokensFigure(p.say("Billed against true input tokens"), p.say("Each dot is a run of words that we added to a prompt."), inputProbe, p.Billing.Input, p.Billing.InputRatio),
 		p.tokensFigure(p.say("Billed against true output tokens"), p.say("Each dot is a reply, recounted by sending it back as input."), outputProbe, p.Billing.Output, p.Billing.OutputRatio),
 		p.arrivalFigure(), p.accuracyFigure(), p.routeFigure(),
-	}, func(f *figure) bool { return f == nil })
+	} {
+		if f == nil {
+			continue
+		}
+		if result := p.Result(f.of); result != nil && isSerious(result) {
+			p.beside[f.of] = f
+		} else {
+			p.Figures = append(p.Figures, f)
+		}
+	}
 }
 
 // toneOf colours a chart by its finding, so that it never accuses more than that does.
@@ -49,6 +62,7 @@ func (p *page) evidenceFigure() *figure {
 		trail.Points = append(trail.Points, templates.Point{X: float64(at.Requests), Y: at.E, Note: p.say("After %d requests: %s", at.Requests, p.eValue(at.E))})
 	}
 	f := &figure{
+		of:      reference.ID,
 		Title:   p.say("Evidence of another model"),
 		Caption: p.say("Each request is a bet against the reference. An honest lane reaches a height of N at most once in N runs."),
 		Facts:   []fact{{p.say("Replies that differed"), p.say("%d of %d", s.Differed, s.Asked), "counted"}},
@@ -57,7 +71,7 @@ func (p *page) evidenceFigure() *figure {
 		Label: f.Title, Series: []templates.Series{trail},
 		X: templates.Axis{Title: p.say("Requests"), Whole: true}, Y: templates.Axis{Title: p.say("E-value"), Log: true, Min: 1, Max: 2 * s.FailAt},
 		Rules: []templates.Rule{
-			{Y: s.FailAt, Label: p.say("Fail at %s", p.eValue(s.FailAt)), Tone: templates.Bad},
+			{Y: s.FailAt, Label: p.say("Fail at %s", p.eValue(math.Ceil(s.FailAt))), Tone: templates.Bad},
 			{Y: s.WatchAt, Label: p.say("Watch at %s", p.eValue(s.WatchAt)), Tone: templates.Caution, Below: true},
 		},
 	}.HTML()
@@ -86,7 +100,7 @@ func (p *page) tokensFigure(title, caption, id string, points []billing.Point, r
 		billed, counted, most = billed+at.Billed, counted+at.True, max(most, at.True)
 	}
 	fair := templates.Series{Name: p.say("An exact count"), Tone: templates.Quiet, Line: true, Dashed: true, Points: []templates.Point{{}, {X: float64(most), Y: float64(most)}}}
-	f := &figure{Title: title, Caption: caption, Facts: []fact{{p.say("Billed"), p.say("%d", billed), "reported"}, {p.say("True"), p.say("%d", counted), "counted"}}}
+	f := &figure{of: id, Title: title, Caption: caption, Facts: []fact{{p.say("Billed"), p.say("%d", billed), "reported"}, {p.say("True"), p.say("%d", counted), "counted"}}}
 	if ratio > 0 {
 		f.Facts = append(f.Facts, fact{p.say("Slope"), p.say("%.3f×", ratio), "estimated"})
 	}

@@ -1,11 +1,6 @@
 package report
 
 import (
-	"encoding/json"
-	"fmt"
-	"html"
-	"io"
-	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/probes"
@@ -62,29 +57,4 @@ type ComparedModel struct {
 	Likeness [][]*float64 `json:"likeness"`
 	// Groups names the lanes that answer alike, the largest group first.
 	Groups [][]string `json:"groups"`
-}
-
-// WriteJSON writes the comparison as indented JSON.
-func (c *Comparison) WriteJSON(w io.Writer) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	return e.Encode(c)
-}
-
-// WriteText writes a line for each lane.
-func (c *Comparison) WriteText(w io.Writer, _ bool) error {
-	for _, l := range c.Lanes {
-		if _, err := fmt.Fprintf(w, "%s: %s. %s %s\n", probes.Excerpt(l.Name), l.Verdict.Outcome, l.Verdict.Reason, l.Deeper); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// WriteHTML writes the comparison page.
-func (c *Comparison) WriteHTML(w io.Writer) error {
-	var text strings.Builder
-	_ = c.WriteText(&text, false) // a Builder never fails
-	_, err := io.WriteString(w, "<!doctype html><pre>"+html.EscapeString(text.String())+"</pre>")
-	return err
 }

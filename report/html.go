@@ -2,12 +2,14 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"html/template"
 	"io"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/probes"
@@ -23,8 +25,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	p := &page{view: r.view(), Data: template.HTML(dataOpen + string(data) + dataClose)}
 	p.readExchanges()
+	p.draw()
 	b := bufio.NewWriterSize(w, 64<<10)
-	if err := templates.Render(b, r.language(), p, "report.html", "finding.html"); err != nil {
+	if err := templates.Render(b, cmp.Or(r.Lang, "en"), p, "report.html", "finding.html"); err != nil {
 		return err
 	}
 	return b.Flush()
@@ -35,14 +38,16 @@ type page struct {
 	*view
 	Data      template.HTML
 	Exchanges []*exchange
+	Figures   []*figure
 	byStep    map[string]*exchange
+	beside    map[string]*figure
 }
 
 // Text makes a lane's words fit to show. The template escapes them.
 func (p *page) Text(text string) string { return oneLine(text) }
 
 // Simulated reports whether the lane is one of the demo's.
-func (p *page) Simulated() bool { return p.simulated() }
+func (p *page) Simulated() bool { return strings.HasSuffix(p.Host, SimulatedDomain) }
 
 // Date returns when the run began.
 func (p *page) Date() string { return date(p.StartedAt) }
@@ -63,12 +68,13 @@ type card struct {
 	probes.Finding
 	Page *page
 	// Cited holds the exchanges behind the finding.
-	Cited []*exchange
+	Cited  []*exchange
+	Figure *figure
 }
 
 // Card returns a finding's card.
 func (p *page) Card(f probes.Finding) card {
-	c := card{Finding: f, Page: p}
+	c := card{Finding: f, Page: p, Figure: p.beside[f.ID]}
 	for _, step := range f.Exchanges {
 		if x := p.byStep[step]; x != nil {
 			c.Cited = append(c.Cited, x)
@@ -78,7 +84,9 @@ func (p *page) Card(f probes.Finding) card {
 }
 
 // Serious reports whether the finding bears on the outcome, and so starts open.
-func (c card) Serious() bool { return c.Status == probes.Fail || c.Watch }
+func (c card) Serious() bool { return isSerious(&c.Finding) }
+
+func isSerious(f *probes.Finding) bool { return isProblem(f) && (f.Status == probes.Fail || f.Watch) }
 
 // Problem reports whether the finding has a card among the problems.
 func (c card) Problem() bool { return isProblem(&c.Finding) }
@@ -86,28 +94,22 @@ func (c card) Problem() bool { return isProblem(&c.Finding) }
 // mostInline bounds the exchanges that a card repeats, and mostLinks those that it links to.
 const mostInline, mostLinks = 16, 60
 
-// Inline returns the exchanges that the card shows in place.
+// Inline returns the exchanges that a problem's card shows in place: the last, which confirmed it.
 func (c card) Inline() []*exchange {
 	if !c.Serious() {
 		return nil
 	}
-	open := slices.DeleteFunc(slices.Clone(c.Cited), func(x *exchange) bool { return x.Seal != "" })
-	return open[max(0, len(open)-mostInline):] // the confirming requests come last
+	return c.Cited[max(0, len(c.Cited)-mostInline):]
 }
 
-// Links returns the exchanges that the card links to, unless it shows them all.
-func (c card) Links() []*exchange {
-	if len(c.Inline()) == len(c.Cited) {
-		return nil
-	}
-	return c.Cited[:min(len(c.Cited), mostLinks)]
-}
+// Links returns the other exchanges, which the card links to.
+func (c card) Links() []*exchange { return c.Cited[:min(len(c.Cited)-len(c.Inline()), mostLinks)] }
 
-// Unlinked counts the exchanges beyond Links.
-func (c card) Unlinked() int { return max(0, len(c.Cited)-mostLinks) }
+// Unlinked counts the exchanges that are left.
+func (c card) Unlinked() int { return len(c.Cited) - len(c.Inline()) - len(c.Links()) }
 
-// Figures returns the finding's metrics as text.
-func (c card) Figures() (list []string) {
+// Numbers returns the finding's metrics as text.
+func (c card) Numbers() (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(c.Metrics)) {
 		list = append(list, name+" = "+strconv.FormatFloat(c.Metrics[name], 'f', -1, 64))
 	}

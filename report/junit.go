@@ -64,7 +64,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		Timestamp:   r.StartedAt.UTC().Format("2006-01-02T15:04:05"),
 		Properties: []junitProperty{
 			{"outcome", string(r.Verdict.Outcome)}, {"score", strconv.FormatFloat(r.Verdict.Score, 'f', 1, 64)},
-			{"seed", v.SeedText()}, {"tool_version", r.ToolVersion},
+			{"seed", strconv.FormatUint(r.Seed, 10)}, {"tool_version", r.ToolVersion},
 		},
 	}
 	s.add(v.verdictCase())

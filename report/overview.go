@@ -192,9 +192,5 @@ func (v *view) count(findings []probes.Finding) string {
 
 // Totals sums up the run in one line.
 func (v *view) Totals() string {
-	parts := []string{v.count(v.Results), v.say("%d requests", v.Spent.Requests), v.say("%d tokens", v.Spent.InputTokens+v.Spent.OutputTokens)}
-	if v.Spent.Cost != nil {
-		parts = append(parts, cost(v.Spent))
-	}
-	return strings.Join(append(parts, v.Elapsed(), "seed "+v.SeedText()), " · ")
+	return strings.Join([]string{v.count(v.Results), spendText(v.phrases, v.Spent), v.Elapsed(), seedText(v.phrases, v.Seed)}, " · ")
 }

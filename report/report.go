@@ -5,9 +5,7 @@
 package report
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/probes"
@@ -71,15 +69,13 @@ type Report struct {
 // that they are simulated. No real host can have it (RFC 6761).
 const SimulatedDomain = ".simulated.invalid"
 
-func (r *Report) simulated() bool { return strings.HasSuffix(r.Host, SimulatedDomain) }
-
 // Phrases returns the report's language.
-func (r *Report) Phrases() probes.Phrases {
-	phrases, _ := templates.Phrases(r.Lang) // an unknown language reads as English
+func (r *Report) Phrases() probes.Phrases { return phrasesOf(r.Lang) }
+
+func phrasesOf(lang string) probes.Phrases {
+	phrases, _ := templates.Phrases(lang) // an unknown language reads as English
 	return phrases
 }
-
-func (r *Report) language() string { return cmp.Or(r.Lang, "en") }
 
 // Result returns the finding of a probe, or nil if it was not selected.
 func (r *Report) Result(id string) *probes.Finding {

@@ -49,10 +49,20 @@ func oneLine(text string) string { return visible(strings.Join(strings.Fields(te
 // cost rounds up, so that a spend never reads as less than it was.
 func cost(s probes.Spend) string { return s.Cost.RoundUp(4).String() + " " + oneLine(s.Currency) }
 
-func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+func spendText(p probes.Phrases, s probes.Spend) string {
+	text := p.Say("%d requests · %d tokens", s.Requests, s.InputTokens+s.OutputTokens)
+	if s.Cost != nil {
+		text += " · " + cost(s)
+	}
+	return text
+}
 
-// SeedText has no thousands separators, so that it can be pasted.
-func (v *view) SeedText() string { return strconv.FormatUint(v.Seed, 10) }
+// seedText has no thousands separators, so that the seed can be pasted.
+func seedText(p probes.Phrases, seed uint64) string {
+	return p.Say("seed %s", strconv.FormatUint(seed, 10))
+}
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // Elapsed returns how long the run took.
 func (v *view) Elapsed() string { return v.say("%.1f s", float64(v.DurationMS)/1000) }

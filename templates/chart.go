@@ -189,3 +189,34 @@ func (r Route) HTML() template.HTML {
 	}
 	return template.HTML(d.String() + `</ol>`)
 }
+
+// A Strip sets one value among others on a line.
+type Strip struct {
+	// Axis must cover Value and Among, so that the strips of a column share a scale.
+	Axis  Axis
+	Value float64
+	Among []float64
+	// Low and High bound the usual range, if High is above Low.
+	Low, High float64
+	Tone      Tone
+}
+
+// HTML draws the strip. It has no words, so give the value beside it.
+func (s Strip) HTML() template.HTML {
+	x := s.Axis.fit(nil)
+	var d drawing
+	d.add(`<svg class="strip %s" aria-hidden="true"><line class="grid" x2="100%%" y1="9" y2="9"/>`, escape(s.Tone))
+	if s.High > s.Low {
+		d.add(`<rect x="%.1f%%" y="1" width="%.1f%%" height="16" rx="3"/>`, x.at(s.Low), x.at(s.High)-x.at(s.Low))
+	}
+	d.add(`<svg viewBox="0 0 100 18" preserveAspectRatio="none"><path d="`)
+	drawn := map[int]bool{}
+	for _, v := range s.Among {
+		if at := int(x.at(v) + 0.5); !drawn[at] {
+			d.add(`M%d 5v8`, at)
+			drawn[at] = true
+		}
+	}
+	d.add(`"/></svg><circle cx="%.1f%%" cy="9" r="5"/></svg>`, x.at(s.Value))
+	return template.HTML(d.String())
+}
