@@ -20,7 +20,7 @@ type figure struct {
 	of string
 }
 
-// A fact is a number, and where it came from.
+// A fact is a number, and where it came from unless it follows from its neighbours.
 type fact struct{ Name, Value, Origin string }
 
 // draw makes the charts that the run has data for. One that explains a serious
@@ -29,8 +29,8 @@ func (p *page) draw() {
 	p.beside = map[string]*figure{}
 	for _, f := range []*figure{
 		p.evidenceFigure(),
-		p.tokensFigure(p.say("Billed against true input tokens"), p.say("Each dot is a run of words that we added to a prompt."), inputProbe, p.Billing.Input, p.Billing.InputRatio),
-		p.tokensFigure(p.say("Billed against true output tokens"), p.say("Each dot is a reply, recounted by sending it back as input."), outputProbe, p.Billing.Output, p.Billing.OutputRatio),
+		p.tokensFigure(p.say("Billed against true input tokens"), p.say("Each dot is a run of words that we added to a prompt."), inputProbe, p.Billing.Input),
+		p.tokensFigure(p.say("Billed against true output tokens"), p.say("Each dot is a reply, recounted by sending it back as input."), outputProbe, p.Billing.Output),
 		p.arrivalFigure(), p.accuracyFigure(), p.routeFigure(),
 	} {
 		if f == nil {
@@ -89,7 +89,7 @@ func (p *page) evidenceFigure() *figure {
 	return f
 }
 
-func (p *page) tokensFigure(title, caption, id string, points []billing.Point, ratio float64) *figure {
+func (p *page) tokensFigure(title, caption, id string, points []billing.Point) *figure {
 	if len(points) == 0 {
 		return nil
 	}
@@ -101,8 +101,8 @@ func (p *page) tokensFigure(title, caption, id string, points []billing.Point, r
 	}
 	fair := templates.Series{Name: p.say("An exact count"), Tone: templates.Quiet, Line: true, Dashed: true, Points: []templates.Point{{}, {X: float64(most), Y: float64(most)}}}
 	f := &figure{of: id, Title: title, Caption: caption, Facts: []fact{{p.say("Billed"), p.say("%d", billed), "reported"}, {p.say("True"), p.say("%d", counted), "counted"}}}
-	if ratio > 0 {
-		f.Facts = append(f.Facts, fact{p.say("Slope"), p.say("%.3f×", ratio), "estimated"})
+	if counted > 0 {
+		f.Facts = append(f.Facts, fact{p.say("Difference"), p.say("%+.1f%%", 100*float64(billed-counted)/float64(counted)), ""})
 	}
 	f.Chart = templates.Plot{
 		Label: title, Series: []templates.Series{fair, dots},

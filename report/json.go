@@ -52,6 +52,8 @@ func Read(from io.Reader) (*Report, error) {
 	switch {
 	case r.SchemaVersion > SchemaVersion:
 		return nil, fmt.Errorf("the report has format version %d, and this llm-verify reads up to %d: upgrade it", r.SchemaVersion, SchemaVersion)
+	case r.SchemaVersion == 0 && bytes.Contains(data, []byte(`"comparison_version"`)):
+		return nil, errors.New("this is a comparison: name one lane's report, which lies beside its page")
 	case err == nil && r.SchemaVersion == 0:
 		return nil, errors.New("this JSON is not the report of an audit: it has no schema_version")
 	case r.SchemaVersion > 0 && r.Plan == nil && json.Valid(data):

@@ -37,7 +37,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		}
 	}
 	m.list(v.say("Ruled out"), r.Verdict.RuledOut)
-	m.list(v.say("Not tested"), r.Verdict.NotTested)
+	m.list(v.say("Not tested"), v.untested())
 	m.line("\n%s · llm-verify %s", v.Totals(), r.ToolVersion)
 	_, err := io.WriteString(w, m.String())
 	return err

@@ -102,11 +102,11 @@ func (v *view) line(status probes.Status, text string) line {
 	return line{Badge: templates.Status(v.phrases, status), Text: oneLine(text)}
 }
 
-// problemLine gives the size of the two common faults, whose own sentence is usually the verdict's reason.
+// problemLine gives just the size of the two common faults. Their findings say the rest.
 func (v *view) problemLine(f *probes.Finding) line {
 	l := v.line(f.Status, f.Summary)
 	switch b, ref := &v.Billing, v.Reference; {
-	case f.Summary != v.Verdict.Reason || !f.Accuses():
+	case !f.Accuses():
 	case f.ID == reference.ID && ref != nil:
 		l.Text = v.say("%d of %d replies were outside the reference's range.", ref.Differed, ref.Asked)
 	case (f.ID == inputProbe || f.ID == outputProbe) && b.InputRatio > 0 && b.OutputRatio > 0 && max(b.InputRatio, b.OutputRatio) >= 1.01:

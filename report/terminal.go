@@ -82,7 +82,7 @@ func (t *terminal) list(heading string, items []string) {
 		t.heading(heading)
 	}
 	for _, item := range items {
-		t.row(cell{}, cell{text: item})
+		t.row(cell{text: "-"}, cell{text: item})
 	}
 }
 
@@ -94,7 +94,8 @@ func (t *terminal) paint(text, style string) string {
 }
 
 func (t *terminal) flush() error {
-	_, err := io.WriteString(t.w, t.String())
+	// CI runners take ##[ and ##vso[ in a log for commands.
+	_, err := io.WriteString(t.w, strings.ReplaceAll(t.String(), "##", `#\x23`))
 	return err
 }
 

@@ -27,13 +27,13 @@ func (r *Report) WriteText(w io.Writer, colour bool) error {
 	if r.Verdict.ExitCode == 0 {
 		t.list(v.say("Ruled out"), r.Verdict.RuledOut)
 	}
-	t.list(v.say("Not tested"), r.Verdict.NotTested)
+	t.list(v.say("Not tested"), v.untested())
 	t.WriteString("\n")
 	t.row(cell{text: v.Totals(), style: faint})
 	return t.flush()
 }
 
-// problemsText lists each problem with its id, and with its sentence unless that is above already.
+// problemsText lists each problem with its id, and with its values if its sentence is above already.
 func (v *view) problemsText(t *terminal, above []line) {
 	if len(v.Problems) > 0 {
 		t.heading(v.say("Findings"))
@@ -42,8 +42,8 @@ func (v *view) problemsText(t *terminal, above []line) {
 	words := widthOf(v.Problems, func(f probes.Finding) string { return templates.Status(v.phrases, f.Status).Word })
 	for _, f := range v.Problems {
 		text := f.Summary
-		if text == v.Verdict.Reason || slices.ContainsFunc(above, func(l line) bool { return l.Text == text }) {
-			text = v.say("%s; see above.", v.Kind(f))
+		if f.Observed != "" && (text == v.Verdict.Reason || slices.ContainsFunc(above, func(l line) bool { return l.Text == text })) {
+			text = v.say("Observed %s; expected %s.", f.Observed, f.Expected)
 		}
 		t.row(cell{}, badgeCell(templates.Status(v.phrases, f.Status), words+2), cell{f.ID, faint, ids}, cell{text: text})
 	}

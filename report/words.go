@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -180,9 +181,19 @@ func (v *view) Moved(c Change) templates.Badge {
 	return templates.Badge{Tone: templates.Unsure, Word: v.say("Untested")}
 }
 
-// Enrolment says what a reference would cost. It is "" if the run had one, or found a substitute without.
+// untested lists what was not tested. The model comes first, and is told what testing it would cost.
+func (v *view) untested() []string {
+	list := slices.Clone(v.Verdict.NotTested)
+	if price := v.Enrolment(); price != "" && len(list) > 0 && v.Verdict.Footing != probes.OnReference {
+		list[0] += " " + price
+	}
+	return list
+}
+
+// Enrolment says what a reference would cost. It is "" unless one is what the run lacked.
 func (v *view) Enrolment() string {
-	if v.Plan.Reference != "" || v.Verdict.Authenticity == scoring.Counterfeit {
+	asked := slices.ContainsFunc(v.Results, func(f probes.Finding) bool { return f.Group == probes.Identity && f.Status.Tested() })
+	if !asked || v.Plan.Reference != "" || v.Verdict.Authenticity == scoring.Counterfeit {
 		return ""
 	}
 	var most probes.Spend
