@@ -102,7 +102,7 @@ func (r *Run) compare(cfg *Config) error {
 	case o.Requests < 0 || o.Requests > reference.MostRequests:
 		return fmt.Errorf("the items to ask must be from 1 to %d", reference.MostRequests)
 	case o.Live:
-		r.plan.Reference = "live"
+		r.plan.Reference = probes.Live
 	case o.File == nil:
 		return nil
 	default:
@@ -113,7 +113,7 @@ func (r *Run) compare(cfg *Config) error {
 		if sold, own := r.plan.Facts, cfg.Prices.Lookup(o.File.Model); sold.Known && own.Known && sold.Name != own.Name {
 			return fmt.Errorf("the reference is of %s, and the lane is sold as %s", own.Name, sold.Name)
 		}
-		r.plan.Reference, r.plan.Salt = o.File.Hash(), o.File.Salt
+		r.plan.Reference, r.plan.Salt, r.plan.Slopes = o.File.Hash(), o.File.Salt, o.File.Slopes
 	}
 	cfg.Probes = append([]probes.Probe{reference.Probe(o)}, cfg.Probes...)
 	_, err := r.addTarget(probes.Reference, cfg.Trusted, cfg)

@@ -158,3 +158,33 @@ func TestAReportKeepsTheReferencePrivateUnlessRevealed(t *testing.T) {
 		}
 	})
 }
+
+func TestAnotherVocabularyIsALead(t *testing.T) {
+	f := must(t, openReference)
+	for name, c := range map[string]struct {
+		reference  *reference.File
+		behaviours []string
+		watched    bool
+	}{
+		"the model's own":             {f, nil, false},
+		"against the known":           {nil, []string{"dense-tokenizer=cl100k"}, true},
+		"against a reference":         {f, []string{"dense-tokenizer=small"}, true},
+		"a multiplier is no mismatch": {nil, []string{"pad-input=1.2"}, false},
+	} {
+		onFakeClock(t, name, func(t *testing.T) {
+			cfg := against(t, c.reference, 1, c.behaviours...)
+			cfg.Selection.Only = []string{"tokenizer_match"}
+			if r := audit(t, cfg); r.Result("tokenizer_match").Watch != c.watched || len(r.Verdict.Faults) > 0 {
+				t.Error(explain(r))
+			}
+		})
+	}
+}
+
+func BenchmarkForensicRunAgainstAReference(b *testing.B) {
+	f := must(b, closedReference)
+	for b.Loop() {
+		lane, _ := sim.New(sim.Config{Model: flagship, Tier: "large", Behaviours: closed})
+		audit(b, llmverify.Config{Lane: llmverify.Lane{URL: "http://lane.test", Model: flagship}, Transport: lane.Transport(), Reference: f, Depth: probes.Forensic, Seed: new(uint64(1))})
+	}
+}

@@ -30,8 +30,19 @@ type Exchange struct {
 
 	Attempts []Attempt `json:"attempts"`
 
-	parse sync.Once
-	reply *wire.Reply
+	parse   sync.Once
+	reply   *wire.Reply
+	derived sync.Map
+}
+
+// Derived returns what work makes of an exchange, and keeps it under a name,
+// since a probe reads every exchange again after each round.
+func Derived[T any](x *Exchange, name string, work func() T) T {
+	value, ok := x.derived.Load(name)
+	if !ok {
+		value, _ = x.derived.LoadOrStore(name, work())
+	}
+	return value.(T)
 }
 
 // Last returns the attempt that counts.

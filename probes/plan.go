@@ -36,8 +36,10 @@ type Plan struct {
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int `json:"context,omitempty"`
 
-	// Reference is the hash of the stored reference, or "live", if the run has one.
+	// Reference is the hash of the stored reference, or Live, if the run has one.
 	Reference string `json:"reference,omitempty"`
+	// Slopes holds the tokens that the stored reference counted for some fixed texts.
+	Slopes []int64 `json:"reference_slopes,omitempty"`
 	// ChallengeSet is the hash of the Tensorseed reference set, if there is one.
 	ChallengeSet string `json:"tensorseed_set_hash,omitempty"`
 
@@ -47,6 +49,9 @@ type Plan struct {
 
 	Secrets `json:"-"`
 }
+
+// Live is the Reference of a plan that compares with an endpoint.
+const Live = "live"
 
 // Secrets are the inputs that a report does not carry. They are zero in a
 // replay, which reads what came of them from the transcript's notes.

@@ -56,7 +56,12 @@ func (o Enrolment) wants(k Kind) bool { return len(o.Kinds) == 0 || slices.Conta
 // Bound lists the most that [Enrol] can ask for.
 func (o Enrolment) Bound() []probes.Allowance {
 	questions := o.questions()
-	return []probes.Allowance{shortRequests("enrol/items", o.Requests-questions, o.Requests-questions), questionRequests("enrol/questions", questions, questions)}
+	slopes := len(ask.Units) + 1
+	items := max(0, o.Requests-questions-slopes)
+	return []probes.Allowance{
+		shortRequests("enrol/items", items, items), ask.SlopeRequests("enrol/slopes", slopes, slopes),
+		questionRequests("enrol/questions", o.Requests-items-slopes, o.Requests-items-slopes),
+	}
 }
 
 // questions is the part of the budget that a model able to answer them gets.
@@ -111,7 +116,8 @@ func Enrol(c *probes.Case, o Enrolment) (*File, error) {
 	if !first.Completed() {
 		return nil, fmt.Errorf("the endpoint did not answer: %s", c.Trouble(first))
 	}
-	budget := o.Requests - easySurvey - surveyedOpenings
+	f.Slopes = ask.Slopes(c, e.Trusted, "enrol/slopes")
+	budget := o.Requests - easySurvey - surveyedOpenings - len(ask.Units) - 1
 	logprobs := o.wants(OpeningItems) && len(e.askOpenings(0, surveyedOpenings)) > 0
 	skill, able := e.surveySkill(easySurvey)
 	f.Skill = skill

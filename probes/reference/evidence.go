@@ -66,6 +66,17 @@ type Stream struct {
 	Bets   []Bet `json:"bets,omitempty"`
 	// Earlier holds the tallies of earlier runs, oldest first.
 	Earlier []stats.Tally `json:"earlier,omitempty"`
+
+	known knownValues
+}
+
+// knownValues keeps a run's e-values, since each round goes through all the earlier looks again.
+type knownValues map[weighing]float64
+
+type weighing struct {
+	stream  string
+	earlier int
+	Past
 }
 
 // A Bet is one reply's score.
@@ -94,7 +105,14 @@ func (s *Stream) e(n int) float64 {
 	if t.N() == 0 && len(s.Earlier) == 0 {
 		return 1
 	}
-	return s.Null.E(append(slices.Clip(s.Earlier), t)...)
+	key := weighing{s.Name, len(s.Earlier), Past{s.Null, t}}
+	e, ok := s.known[key]
+	if !ok {
+		if e = s.Null.E(append(slices.Clip(s.Earlier), t)...); s.known != nil {
+			s.known[key] = e
+		}
+	}
+	return e
 }
 
 // E returns the stream's e-value.

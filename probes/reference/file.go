@@ -46,6 +46,8 @@ type File struct {
 	Openings *Openings `json:"openings,omitempty"`
 	Answers  *Answers  `json:"answers,omitempty"`
 	Skill    *Skill    `json:"skill,omitempty"`
+	// Slopes is the tokenizer's fingerprint: its counts for some fixed texts.
+	Slopes []int64 `json:"slopes,omitempty"`
 }
 
 // ErrOtherJSON says that a file is JSON of some other kind.

@@ -50,8 +50,9 @@ func (o Options) bound(p *probes.Plan) []probes.Allowance {
 }
 
 // Probe returns the probe that compares a lane with a reference. With zero
-// Options it only replays the evidence that a transcript holds.
+// Options it only replays the evidence that a transcript holds. It serves one run at a time.
 func Probe(o Options) probes.Probe {
+	known := knownValues{}
 	return probes.Probe{
 		ID: ID, Step: "reference", Version: 1, Group: probes.Identity, Weight: 6,
 		Model: true, Turbo: true, Essential: true, Basis: probes.Statistic, Share: 8,
@@ -67,7 +68,7 @@ func Probe(o Options) probes.Probe {
 		Examine: func(c *probes.Case) probes.Finding {
 			var work func() *Evidence
 			if o.File != nil || o.Live {
-				work = func() *Evidence { return gather(c, o) }
+				work = func() *Evidence { return gather(c, o, known) }
 			}
 			ev, ok := probes.Note(c, note, work)
 			if !ok || ev == nil || slices.Contains(ev.Streams, nil) {

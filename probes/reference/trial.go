@@ -12,7 +12,8 @@ import (
 type trial struct {
 	*probes.Case
 	*Evidence
-	live bool
+	live  bool
+	known knownValues
 
 	openings *openingBets
 	fresh    *skillBets
@@ -40,7 +41,7 @@ type request struct {
 }
 
 func (t *trial) stream(name string, weight float64, null stats.Null) *Stream {
-	s := &Stream{Name: name, Weight: weight, Null: null}
+	s := &Stream{Name: name, Weight: weight, Null: null, known: t.known}
 	t.Streams = append(t.Streams, s)
 	return s
 }
@@ -64,8 +65,8 @@ func (t *trial) noteInput(x *probes.Exchange, reference int64) {
 }
 
 // gather asks until the lane can be accused or cleared, or the depth's requests are used up.
-func gather(c *probes.Case, o Options) *Evidence {
-	t := &trial{Case: c, Evidence: &Evidence{Fixed: o.Requests, History: o.History}, live: o.File == nil}
+func gather(c *probes.Case, o Options, known knownValues) *Evidence {
+	t := &trial{Case: c, Evidence: &Evidence{Fixed: o.Requests, History: o.History}, live: o.File == nil, known: known}
 	f := o.File
 	if t.live {
 		var first *probes.Exchange
@@ -113,8 +114,8 @@ func (t *trial) batch() int {
 	switch {
 	case t.Fixed > 0:
 		return t.Fixed // a sample of fixed size is sent at its caller's pace
-	case n > 0 && n < 40 && t.e(n, t.accuses) >= 2:
-		return 1
+	case n > 0 && t.e(n, t.accuses) >= 2:
+		return 1 + n/40
 	}
 	return min(max(2, n/4), 16)
 }

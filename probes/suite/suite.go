@@ -51,6 +51,9 @@ func All() []probes.Probe {
 		identity.Capability,
 		identity.TierEstimate,
 		identity.Verbosity,
+		identity.Fingerprint,
+		identity.RefusedParameters,
+		identity.ThinkingSignature,
 		reference.Probe(reference.Options{}),
 
 		consistency.SignatureDrift,

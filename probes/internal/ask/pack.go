@@ -75,7 +75,7 @@ func Packs(c *probes.Case, all ...Pack) []Pack {
 func (p Pack) Graded(x *probes.Exchange) Pack {
 	p.X, p.Grades = x, slices.Repeat([]generator.Grade{generator.Unanswered}, len(p.Questions))
 	if text, ok := x.Text(); ok {
-		for j, grade := range generator.GradeReply(text, p.Questions...) {
+		for j, grade := range probes.Derived(x, "grades", func() []generator.Grade { return generator.GradeReply(text, p.Questions...) }) {
 			if grade != generator.Wrong || !x.Truncated() {
 				p.Grades[j] = grade
 			}
