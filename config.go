@@ -85,6 +85,10 @@ type Config struct {
 	// Catalogs is called once if the lane publishes a Tensorseed claim. Without
 	// it the claim is checked against itself, and not against a catalog.
 	Catalogs claims.Catalogs
+	// Pins and Sources serve the checks of receipts, attestation and weights
+	// digests. Without Sources, those ask no host but the lane.
+	Pins    probes.Pins
+	Sources claims.Sources
 	// Prices defaults to [meter.Builtin].
 	Prices *meter.Prices
 

@@ -8,6 +8,7 @@ import (
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/billing"
 	"github.com/llmverify/llm-verify/probes/channel"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/identity"
 	"github.com/llmverify/llm-verify/probes/perf"
 	"github.com/llmverify/llm-verify/probes/reference"
@@ -53,6 +54,7 @@ func (r *Run) Report() *report.Report {
 	}
 	out.Identity, out.Billing = identity.Summarise(whole(), out.Results), billing.Summarise(whole())
 	out.Channel, out.Perf = channel.Summarise(whole()), perf.Summarise(whole())
+	out.Weights = claims.PublishedOffer(whole())
 	out.Verdict = scoring.Decide(scoring.Run{
 		Plan: p, Findings: out.Results, Route: out.Channel, Stopped: r.transcript.Stopped,
 		Unselected: r.unselected, Policy: r.policy, Phrases: r.phrases,

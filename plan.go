@@ -16,6 +16,7 @@ import (
 	"github.com/llmverify/llm-verify/internal/runner"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/suite"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -44,7 +45,7 @@ func (cfg *Config) check() error {
 	case cfg.MinPause < 0 || cfg.MaxPause < cfg.MinPause:
 		return errors.New("the pause between requests must run from a shorter time to a longer one")
 	}
-	return nil
+	return claims.CheckPins(cfg.Pins)
 }
 
 // target prepares a lane for the runner.
@@ -81,6 +82,7 @@ func newPlan(cfg *Config, lane *runner.Target, started time.Time) *probes.Plan {
 		Alpha: cmp.Or(cfg.Alpha, DefaultAlpha), Context: cfg.Context,
 		Secrets: probes.Secrets{Families: cfg.Families, Tokenizer: cfg.Tokenizer, Challenges: cfg.Challenges, Salt: rand.Text()},
 	}
+	p.Pins, p.OwnPrices = cfg.Pins, cfg.Prices != meter.Builtin()
 	p.Facts = cfg.Prices.Lookup(p.Claimed)
 	if cfg.Challenges != nil {
 		p.ChallengeSet = cfg.Challenges.Hash
@@ -125,6 +127,9 @@ func (r *Run) choose(cfg *Config) error {
 	all, err := catalogue(cfg.Probes)
 	if err != nil {
 		return err
+	}
+	if cfg.Pins.Verifiers.Require {
+		cfg.Require = append(slices.Clip(cfg.Require), claims.Attestation.ID)
 	}
 	if err := suite.Check(all, cfg.Require); err != nil {
 		return err

@@ -42,6 +42,7 @@ type Run struct {
 	progress   func(Progress)
 	checkpoint func([]byte) error
 	catalogs   claims.Catalogs
+	sources    claims.Sources
 	enrolment  *reference.Enrolment
 }
 
@@ -78,7 +79,7 @@ func newRun(cfg *Config) (*Run, error) {
 	r := &Run{
 		plan: newPlan(cfg, &lane, started), transcript: &probes.Transcript{Exchanges: []*probes.Exchange{}},
 		policy: scoring.Policy{MinScore: scoring.DefaultMinScore}, lang: cmp.Or(cfg.Lang, "en"), reveal: cfg.Reveal,
-		limits: cfg.Limits, progress: cfg.Progress, checkpoint: cfg.Checkpoint, catalogs: cfg.Catalogs,
+		limits: cfg.Limits, progress: cfg.Progress, checkpoint: cfg.Checkpoint, catalogs: cfg.Catalogs, sources: cfg.Sources,
 		sending: runner.Config{
 			Targets: map[probes.Target]runner.Target{probes.Lane: lane}, Transport: cfg.Transport,
 			Timeout: cmp.Or(cfg.Timeout, DefaultTimeout), Concurrency: cmp.Or(cfg.Concurrency, DefaultConcurrency),
@@ -185,6 +186,7 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 	for _, x := range exchanges {
 		r.transcript.Add(x)
 		r.catalogs.Match(ctx, r.wholeCase(), x)
+		r.sources.Consult(ctx, r.wholeCase(), x)
 	}
 	if limit, ok := errors.AsType[*runner.CapError](err); ok {
 		r.Stop(r.phrases.Say("the next request could have passed the limit of %s", limit.Cap))

@@ -10,7 +10,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
+
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // A Fetch makes one HTTP exchange. It follows no redirect, and any status is a
@@ -78,6 +81,22 @@ func ParseURL(raw string) (*url.URL, error) {
 		return nil, errors.New("a URL must not hold credentials")
 	}
 	return u, nil
+}
+
+// Root returns the address below which a lane publishes evidence: its API's
+// base, as people paste that, without the version or any credential.
+func Root(address string) (string, error) {
+	endpoint, err := wire.ParseEndpoint(address, wire.Chat)
+	if err != nil {
+		return "", err
+	}
+	base, _, _ := strings.Cut(endpoint.String(), "?")
+	for _, version := range []string{"/api/v1", "/v1", "/v1beta"} {
+		if root, ok := strings.CutSuffix(base, version); ok && !strings.HasSuffix(root, "/") {
+			return root, nil
+		}
+	}
+	return base, nil
 }
 
 // Get fetches a document through at most three redirects, none of which

@@ -29,6 +29,9 @@ type Attempt struct {
 	Arrivals []Arrival   `json:"arrivals,omitempty"`
 	Micros   int64       `json:"duration_us"`
 
+	// Certificate is the lane's own, in DER, if the step asked for the Handshake.
+	Certificate []byte `json:"certificate,omitempty"`
+
 	// Failure says why the body is not all that the lane sent, and Detail quotes the cause.
 	Failure Failure `json:"failure,omitempty"`
 	Detail  string  `json:"detail,omitempty"`

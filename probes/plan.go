@@ -4,6 +4,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/llmverify/llm-verify/evidence/antseed"
+	"github.com/llmverify/llm-verify/evidence/seal"
+	"github.com/llmverify/llm-verify/evidence/tdx"
 	"github.com/llmverify/llm-verify/evidence/tensorseed/challenge"
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/meter"
@@ -43,6 +46,11 @@ type Plan struct {
 	// ChallengeSet is the hash of the Tensorseed reference set, if there is one.
 	ChallengeSet string `json:"tensorseed_set_hash,omitempty"`
 
+	// Pins is what the user trusts when the lane's signed evidence is checked.
+	Pins Pins `json:"pins,omitzero"`
+	// OwnPrices says that the user gave a price file, so Rates may be the agreed ones.
+	OwnPrices bool `json:"own_prices,omitempty"`
+
 	// Probes lists the selected probes, and Required those that must reach a result.
 	Probes   []string `json:"probes"`
 	Required []string `json:"required,omitempty"`
@@ -52,6 +60,17 @@ type Plan struct {
 
 // Live is the Reference of a plan that compares with an endpoint.
 const Live = "live"
+
+// Pins says what to accept in the evidence that a lane publishes. The zero
+// value trusts Intel's root, takes the lane's word for its keys, and requires nothing.
+type Pins struct {
+	// Verifiers chooses an attestation scheme, and PeerID is the seller's AntSeed address.
+	Verifiers antseed.Policy `json:"verifiers,omitzero"`
+	PeerID    string         `json:"peer_id,omitempty"`
+	TDX       tdx.Policy     `json:"tdx,omitzero"`
+	// ReceiptKeys take the place of the keys that a SEAL router publishes.
+	ReceiptKeys []seal.Key `json:"receipt_keys,omitempty"`
+}
 
 // Secrets are the inputs that a report does not carry. They are zero in a
 // replay, which reads what came of them from the transcript's notes.

@@ -31,6 +31,8 @@ type Step struct {
 	Unversioned bool `json:"unversioned,omitempty"`
 	// Identified adds a fresh Tensorseed request id. Every step gets one once the lane has signed a reply.
 	Identified bool `json:"identified,omitempty"`
+	// Handshake records the lane's TLS certificate, for evidence that binds its key.
+	Handshake bool `json:"handshake,omitempty"`
 	// Refusable marks a step that a lane may rightly refuse. The refusal is
 	// the result: nothing is negotiated, and only a 429 is tried again.
 	Refusable bool `json:"refusable,omitempty"`

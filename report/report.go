@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/llmverify/llm-verify/evidence/weights"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/billing"
 	"github.com/llmverify/llm-verify/probes/channel"
@@ -50,6 +51,9 @@ type Report struct {
 	Perf     perf.Summary     `json:"perf"`
 	// Reference is nil for a run without one.
 	Reference *reference.Summary `json:"reference,omitempty"`
+	// Weights is what the lane publishes about its model's files, for
+	// [weights.Consensus], or nil. It is the seller's own word.
+	Weights *weights.Offer `json:"weights,omitempty"`
 	// Skipped explains each probe that did not apply.
 	Skipped []string `json:"skipped"`
 	// Unselected holds the ids of the probes that were left out.

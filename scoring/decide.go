@@ -140,6 +140,8 @@ func (r *Run) gateName(f *probes.Finding) string {
 		return r.Say("Cache replay")
 	case f.ID == "hidden_prompt":
 		return r.Say("Hidden prompt injection")
+	case f.ID == "attestation":
+		return r.Say("Required verifier")
 	case f.Fault == probes.Substitution:
 		return r.Say("Tier downgrade")
 	case f.Fault == probes.Overcharge:

@@ -28,6 +28,8 @@ const (
 	maxBody         = 512 << 10
 )
 
+const proverNotFound = "prover_not_found"
+
 // A Seller serves the reserved route. Put it outermost: attestation comes
 // before provider matching, payment and metering.
 type Seller struct {
@@ -93,7 +95,7 @@ func (s *Seller) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		refuse(w, http.StatusBadRequest, "invalid_request_error", "invalid_path", "The path cannot be decoded.")
 	case prover == nil:
-		refuse(w, http.StatusNotFound, "invalid_request_error", "prover_not_found", "No prover has that id.")
+		refuse(w, http.StatusNotFound, "invalid_request_error", proverNotFound, "No prover has that id.")
 	default:
 		s.serve(w, r, prover, target)
 	}

@@ -145,6 +145,11 @@ func (r *Response) Receipt() (*Receipt, error) {
 	return ParseReceipt(r.receipt)
 }
 
+// IsResponse reports whether the body looks like a model's reply, or an error in its place.
+func (r *Response) IsResponse() bool {
+	return len(r.events) > 0 || r.openAI || r.foreign || len(r.receipt) > 0 || gjson.GetBytes(r.covered, "error").Exists()
+}
+
 // Promised returns the id of the receipt that the response shows is due, by a
 // node's header or a router's chain, whether or not it arrived.
 func (r *Response) Promised() (id string, fromNode bool) {

@@ -10,6 +10,14 @@ import (
 	"github.com/llmverify/llm-verify/evidence"
 )
 
+// ReceiptPath returns the path that a receipt's id follows, on a node or a router.
+func ReceiptPath(node bool) string {
+	if node {
+		return "/v1/receipts/"
+	}
+	return "/api/v1/receipts/"
+}
+
 // A Router reads what a SEAL router publishes. None of it needs a credential.
 type Router struct {
 	Fetch evidence.Fetch
@@ -40,12 +48,12 @@ func (r Router) Keys(ctx context.Context) ([]Key, error) {
 
 // Receipt returns the receipt with this id.
 func (r Router) Receipt(ctx context.Context, id string) (*Receipt, error) {
-	return getParsed(ctx, r, "/api/v1/receipts/"+url.PathEscape(id), ParseReceipt)
+	return getParsed(ctx, r, ReceiptPath(false)+url.PathEscape(id), ParseReceipt)
 }
 
 // Proof returns the Merkle path of a router's or a node's receipt.
 func (r Router) Proof(ctx context.Context, receipt *Receipt) (*Proof, error) {
-	path := "/api/v1/receipts/" + url.PathEscape(receipt.ID()) + "/proof"
+	path := ReceiptPath(false) + url.PathEscape(receipt.ID()) + "/proof"
 	if receipt.FromNode() {
 		path = "/api/v1/host-anchors/proof/" + receipt.Leaves()[0].String()
 	} else if receipt.V2 == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/evidence/tdx"
@@ -24,13 +25,24 @@ const (
 // ErrNotServed is the error for a model that a node's details do not list.
 var ErrNotServed = errors.New("the node does not list this model")
 
+// A Registry says whether a source publishes a digest. A [Hub] is one, and so
+// is a [Lookup] that was made earlier.
+type Registry interface {
+	MatchDigest(ctx context.Context, source Source, digest Digest) Lookup
+}
+
+// MatchDigest returns l itself.
+func (l Lookup) MatchDigest(context.Context, Source, Digest) Lookup { return l }
+
 // A Checker examines what nodes advertise. Only Fetch is required.
 type Checker struct {
 	Fetch evidence.Fetch
-	Hub   *Hub
-	// Peers are the addresses of other nodes that may serve the same model.
-	Peers []string
-	TDX   tdx.Verifier
+	Hub   Registry
+	// Peers are the addresses of other nodes that may serve the same model, and
+	// Offers what is already known of others.
+	Peers  []string
+	Offers []Offer
+	TDX    tdx.Verifier
 	// Nonce replaces the random one, so that a recording can be judged again.
 	Nonce [32]byte
 }
@@ -48,16 +60,16 @@ type Report struct {
 
 // Check examines one model of the node at base. The checks are independent, so all are made.
 func (k *Checker) Check(ctx context.Context, base, model string) (*Report, error) {
-	details, offer, err := k.offer(ctx, base, model)
+	details, offer, err := fetchOffer(ctx, k.Fetch, base, model)
 	if err != nil {
 		return nil, err
 	}
 	r := &Report{Offer: offer}
 	c, m := &r.Checks, offer.Model
-	source := gate(c, m)
+	gate(c, m)
 	digest := digest(c, m)
 	declaration(c, m)
-	match := k.registry(ctx, c, m, source, digest)
+	match := k.registry(ctx, c, m, m.Repository(), digest)
 	r.Standing = k.consensus(ctx, c, offer)
 	attested, measured := k.attest(ctx, base, details, m)
 	*c = append(*c, attested...)
@@ -74,8 +86,19 @@ func (k *Checker) Check(ctx context.Context, base, model string) (*Report, error
 	return r, nil
 }
 
-func (k *Checker) offer(ctx context.Context, base, model string) (*Details, Offer, error) {
-	details, err := FetchDetails(ctx, k.Fetch, base, model)
+// FetchOffers returns what the nodes at these addresses offer under a model id.
+// One that does not answer, or does not list the model, is left out.
+func FetchOffers(ctx context.Context, fetch evidence.Fetch, bases []string, model string) (offers []Offer) {
+	for _, base := range bases {
+		if _, offer, err := fetchOffer(ctx, fetch, base, model); err == nil {
+			offers = append(offers, offer)
+		}
+	}
+	return offers
+}
+
+func fetchOffer(ctx context.Context, fetch evidence.Fetch, base, model string) (*Details, Offer, error) {
+	details, err := FetchDetails(ctx, fetch, base, model)
 	if err != nil {
 		return nil, Offer{}, err
 	}
@@ -86,15 +109,27 @@ func (k *Checker) offer(ctx context.Context, base, model string) (*Details, Offe
 	return details, offer, nil
 }
 
-func gate(c *evidence.Checks, m Model) (source Source) {
-	identity, err := Gate(Naming{ID: m.ID, Declared: m.Source, Image: m.Reason == "image_model"})
-	source, _ = ParseSource(identity.Source)
+func (m Model) identity() (Identity, error) {
+	return Gate(Naming{ID: m.ID, Declared: m.Source, Image: m.Reason == "image_model"})
+}
+
+// Repository returns where the model's files should be published, if anywhere.
+func (m Model) Repository() Source {
+	if m.Source == "" && m.CanonicalID != "" {
+		return Source{}
+	}
+	identity, _ := m.identity()
+	source, _ := ParseSource(identity.Source)
+	return source
+}
+
+func gate(c *evidence.Checks, m Model) {
+	identity, err := m.identity()
 	switch {
 	case err != nil:
 		c.Fail(CheckSource, "%v", err)
 	case m.Source == "" && m.CanonicalID != "":
 		c.Pass(CheckSource, "sold as the vendor-hosted %.80q, on the operator's word", m.CanonicalID)
-		return Source{}
 	case identity.Ground == "":
 		c.Fail(CheckSource, "the model has no source, is not named for a repository and is not vendor-hosted")
 	case identity.Ground == ImageModel:
@@ -102,7 +137,6 @@ func gate(c *evidence.Checks, m Model) (source Source) {
 	default:
 		c.Pass(CheckSource, "sold as %.120q, on the operator's word", cmp.Or(identity.Source, identity.CanonicalID))
 	}
-	return source
 }
 
 func digest(c *evidence.Checks, m Model) Digest {
@@ -160,16 +194,11 @@ func (k *Checker) registry(ctx context.Context, c *evidence.Checks, m Model, sou
 }
 
 func (k *Checker) consensus(ctx context.Context, c *evidence.Checks, own Offer) Standing {
-	offers, silent := []Offer{own}, ""
-	for _, peer := range k.Peers {
-		if _, offer, err := k.offer(ctx, peer, own.ID); err == nil {
-			offers = append(offers, offer)
-		}
-	}
-	if n := len(k.Peers) + 1 - len(offers); n > 0 {
+	fetched, silent := FetchOffers(ctx, k.Fetch, k.Peers, own.ID), ""
+	if n := len(k.Peers) - len(fetched); n > 0 {
 		silent = fmt.Sprintf(" (%d of %d peers gave no offer)", n, len(k.Peers))
 	}
-	s := Consensus(offers)[0]
+	s := Consensus(slices.Concat([]Offer{own}, fetched, k.Offers))[0]
 	switch {
 	case s.Demoted:
 		c.Fail(CheckConsensus, "%d distinct owners advertise %s, and %d this digest, so the node is demoted%s", s.Opposing, s.Rival, s.Agreeing, silent)

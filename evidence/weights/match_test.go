@@ -124,7 +124,7 @@ func FuzzDocuments(f *testing.F) {
 			t.Fatal("a node cleared itself")
 		}
 		k.Hub.MatchDigest(t.Context(), Source{Repo: "o/m"}, digestB)
-		k.Hub.MatchFiles(t.Context(), Source{Repo: "o/m"}, []File{{Digest: digestA}, {Digest: digestB}})
+		k.Hub.(*Hub).MatchFiles(t.Context(), Source{Repo: "o/m"}, []File{{Digest: digestA}, {Digest: digestB}})
 		_, _ = ParseSource(string(data))
 	})
 }

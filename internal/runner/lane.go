@@ -61,10 +61,12 @@ type call struct {
 	adapted probes.Manners
 	// input is an upper estimate of the prompt's tokens.
 	input int64
+	// handshake keeps the certificate.
+	handshake bool
 }
 
 func (l *lane) prepare(step *probes.Step) (*call, error) {
-	c := &call{dialect: l.Endpoint.Dialect, method: http.MethodPost, header: http.Header{}, body: []byte(step.Body)}
+	c := &call{dialect: l.Endpoint.Dialect, method: http.MethodPost, header: http.Header{}, body: []byte(step.Body), handshake: step.Handshake}
 	var err error
 	switch {
 	case step.Request != nil && step.Body != "":

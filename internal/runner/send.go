@@ -75,6 +75,9 @@ func (r *Runner) roundTrip(ctx context.Context, c *call, a *probes.Attempt, star
 	}
 	defer response.Body.Close()
 	a.Status, a.Header = response.StatusCode, response.Header
+	if tls := response.TLS; c.handshake && tls != nil && len(tls.PeerCertificates) > 0 {
+		a.Certificate = tls.PeerCertificates[0].Raw
+	}
 	err = read(response.Body, c, a, start)
 	if len(response.Trailer) > 0 {
 		a.Trailer = response.Trailer

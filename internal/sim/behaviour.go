@@ -68,14 +68,14 @@ type setting struct {
 
 // catalogue holds the behaviours in the order in which they act, whatever the order of a lane's specs.
 var catalogue = sync.OnceValue(func() []Behaviour {
-	honest, hostile := slices.Concat(oddAccess(), oddModels(), oddCounts(), oddStreams()), attacks()
+	honest, hostile := slices.Concat(oddAccess(), oddModels(), oddCounts(), oddStreams(), publications()), attacks()
 	for i := range honest {
 		honest[i].Honest = true
 	}
 	for i := range hostile {
 		hostile[i].Hostile = true
 	}
-	all := slices.Concat(honest, substitutions(), changedRequests(), changedReplies(), miscounts(), mischarges(), hostile)
+	all := slices.Concat(honest, substitutions(), changedRequests(), changedReplies(), miscounts(), mischarges(), badEvidence(), hostile)
 	for i := range all {
 		b := &all[i]
 		b.Share = cmp.Or(b.Share, 1)

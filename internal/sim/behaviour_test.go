@@ -366,6 +366,7 @@ func (s sign) showsOn(t *testing.T, specs ...string) (shows bool) {
 func TestEachBehaviourShowsItsSignAndAnHonestLaneDoesNot(t *testing.T) {
 	signs := honestSigns()
 	maps.Copy(signs, faultSigns())
+	maps.Copy(signs, evidenceSigns())
 	for spec, s := range signs {
 		t.Run(spec, func(t *testing.T) {
 			if with, without := s.showsOn(t, spec), s.showsOn(t); !with || without {

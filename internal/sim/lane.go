@@ -80,6 +80,7 @@ type Lane struct {
 	replies  memory[answer]    // the response cache
 
 	ledger, buyerLog book
+	signers          signers
 }
 
 // New returns a lane, or an error that names what is wrong with the configuration.

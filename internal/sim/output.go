@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/llmverify/llm-verify/evidence/seal/sealtest"
 )
 
 // An output is a response body. It gathers what is written until the lane next
@@ -13,6 +15,8 @@ import (
 type output struct {
 	ctx context.Context
 	w   http.ResponseWriter
+	// signer is w, if replies get receipts.
+	signer *sealtest.Writer
 
 	bytewise, compress bool
 	burst              time.Duration // the least time between flushes
@@ -99,5 +103,8 @@ func (o *output) close() {
 	o.flush()
 	if o.zip != nil {
 		_ = o.zip.Close() // it fails only if the client has gone
+	}
+	if o.signer != nil {
+		o.signer.Close()
 	}
 }

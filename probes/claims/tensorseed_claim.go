@@ -29,12 +29,7 @@ var TensorseedClaim = probes.Probe{
 		if p.ClaimReport == nil {
 			return p.absent
 		}
-		var details []string
-		for _, check := range p.Checks {
-			if check.Outcome != evidence.Passed || check.Warning {
-				details = append(details, c.Say("%s: %s", check.Name, probes.Excerpt(check.Why)))
-			}
-		}
+		details := reservations(c, p.Checks)
 		switch p.Checks.Outcome() {
 		case evidence.Failed:
 			return c.Defect("The lane's claim fails these checks: %s.", checkNames(p.Checks.With(evidence.Failed))).Adding(details...).Listing(p.Checks)

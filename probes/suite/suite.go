@@ -73,5 +73,9 @@ func All() []probes.Probe {
 		claims.TensorseedChallenges,
 		claims.TensorseedReplies,
 		claims.TensorseedTier,
+		claims.Receipts,
+		claims.ReceiptCharges,
+		claims.Attestation,
+		claims.WeightsDigest,
 	}
 }

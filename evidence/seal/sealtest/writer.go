@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -35,11 +36,11 @@ type Writer struct {
 
 	begun, signing, stream, chat, altered bool
 
-	body   []byte // as the signer saw it
-	events wire.Splitter
-	chain  *seal.Chain
-	count  int
-	held   *wire.Event // the last event of another dialect, which carries the receipt
+	body           []byte // as the signer saw it
+	events         wire.Splitter
+	chain          *seal.Chain
+	count, written int
+	held           *wire.Event // the last event of another dialect, which carries the receipt
 }
 
 // Sign returns a Writer for the response to a request. Close it at the end.
@@ -53,23 +54,25 @@ func (i *Issuer) Sign(w http.ResponseWriter, path string, request []byte) *Write
 	return s
 }
 
-// Unwrap lets [http.ResponseController] flush.
+// Unwrap serves [http.ResponseController].
 func (w *Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// FlushError flushes all but a JSON response, whose receipt is still to come.
-func (w *Writer) FlushError() error {
-	if w.WriteHeader(http.StatusOK); w.signing && !w.stream {
-		return nil
+// Flush flushes all but a JSON response, whose receipt is still to come.
+func (w *Writer) Flush() {
+	if w.WriteHeader(http.StatusOK); !w.signing || w.stream {
+		_ = http.NewResponseController(w.ResponseWriter).Flush() // the next write fails too
 	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
 }
+
+// largestResponse bounds what is held for signing.
+const largestResponse = 32 << 20
 
 // WriteHeader implements [http.ResponseWriter].
 func (w *Writer) WriteHeader(status int) {
 	if w.begun {
 		return
 	}
-	w.begun, w.signing = true, w.signing && status == http.StatusOK
+	w.begun, w.signing = true, w.signing && status == http.StatusOK && w.Header().Get("Content-Encoding") == ""
 	w.stream = strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream")
 	if w.signing {
 		if w.Header().Del("Content-Length"); w.issuer.Node {
@@ -85,7 +88,10 @@ func (w *Writer) Write(b []byte) (int, error) {
 	switch w.WriteHeader(http.StatusOK); {
 	case !w.signing:
 		return w.ResponseWriter.Write(b)
-	case w.stream:
+	case w.written > largestResponse:
+		return 0, errors.New("the response is too large to sign")
+	}
+	if w.written += len(b); w.stream {
 		return w.events.Write(b)
 	}
 	w.body = append(w.body, b...)
