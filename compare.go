@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/llmverify/llm-verify/evidence/weights"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/scoring"
@@ -74,6 +76,7 @@ func setAmongPeers(peers []*entrant) report.ComparedModel {
 		m.Lanes, traits = append(m.Lanes, e.Name), append(traits, e.traits)
 		answers = append(answers, reference.ShortAnswers(e.first.wholeCase()))
 	}
+	shareOffers(peers)
 	profile := scoring.NewProfile(traits)
 	if len(peers) >= scoring.FewestPeers {
 		m.Profile = profile
@@ -102,6 +105,22 @@ func setAmongPeers(peers []*entrant) report.ComparedModel {
 		m.Groups = append(m.Groups, names)
 	}
 	return m
+}
+
+// shareOffers lets each lane's weights digest be judged by the others'.
+func shareOffers(peers []*entrant) {
+	var offers []weights.Offer
+	var publishers []*entrant
+	for _, e := range peers {
+		if offer := claims.PublishedOffer(e.first.wholeCase()); offer != nil {
+			offers, publishers = append(offers, *offer), append(publishers, e)
+		}
+	}
+	for i, e := range publishers {
+		others := slices.Concat(offers[:i], offers[i+1:])
+		claims.AmongOffers(e.first.wholeCase(), others)
+		claims.AmongOffers(e.deeper.wholeCase(), others)
+	}
 }
 
 // doubt returns why the lane needs a deeper run, or "".

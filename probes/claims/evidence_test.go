@@ -248,3 +248,17 @@ func TestNoHonestOddityContradictsItsReceipts(t *testing.T) {
 		}
 	}
 }
+
+func TestCompareWatchesAnOutvotedDigest(t *testing.T) {
+	var c llmverify.Comparison
+	for i, tier := range []string{"large", "large", "mid"} {
+		rig := newRig("")
+		rig.Transport = tsMust(sim.New(sim.Config{Seed: uint64(i), Tier: tier, Behaviours: []string{"weights"}})).Transport()
+		c.Lanes = append(c.Lanes, llmverify.Entry{Name: string(rune('a' + i)), Config: rig.Config})
+	}
+	for i, lane := range tsMust(llmverify.Compare(t.Context(), c)).Lanes {
+		if v := lane.Verdict; (v.Outcome == "watch" && strings.Contains(v.Reason, "demoted")) != (i == 2) || v.ExitCode != 0 {
+			t.Errorf("%s: %s: %s", lane.Name, v.Outcome, v.Reason)
+		}
+	}
+}

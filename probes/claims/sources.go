@@ -37,6 +37,7 @@ const (
 	collateralNote = "tdx/collateral"
 	registryNote   = "weights/registry"
 	peersNote      = "weights/peers"
+	lanesNote      = "weights/lanes"
 )
 
 // maxPlatforms bounds the collateral that one lane can make a run fetch.

@@ -49,8 +49,18 @@ func checkWeights(c *probes.Case, quotes tdx.Verifier) (*weights.Report, error) 
 	if lookup, ok := probes.Note[weights.Lookup](c, registryNote, nil); ok {
 		k.Hub = lookup
 	}
-	k.Offers, _ = probes.Note[[]weights.Offer](c, peersNote, nil)
+	for _, note := range []string{peersNote, lanesNote} {
+		offers, _ := probes.Note[[]weights.Offer](c, note, nil)
+		k.Offers = append(k.Offers, offers...)
+	}
 	return k.Check(context.Background(), laneRoot, c.Model)
+}
+
+// AmongOffers sets the lane's digest among these other lanes' offers, for [WeightsDigest] to judge.
+func AmongOffers(c *probes.Case, offers []weights.Offer) {
+	if len(offers) > 0 {
+		probes.Note(c, lanesNote, func() []weights.Offer { return offers })
+	}
 }
 
 // PublishedOffer returns what the lane said about its model's weights, or nil. It asks for nothing.

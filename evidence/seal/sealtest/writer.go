@@ -113,7 +113,7 @@ func (w *Writer) event(e wire.Event) {
 	case e.Comment || w.issuer.Node:
 	case w.chat:
 		if w.chain == nil {
-			w.id = gjson.GetBytes(e.Data, "id").Str
+			w.id = cmp.Or(gjson.GetBytes(e.Data, "id").Str, "gen-"+rand.Text())
 			w.chain = seal.NewChain(w.id)
 		}
 		w.chain.Add(e.Data)
