@@ -30,6 +30,9 @@ type cli struct {
 	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`
 	Simulate   simulateCmd   `cmd:"" help:"Serve a fake lane, or a proxy before a real one, with chosen faults."`
 	Tensorseed tensorseedCmd `cmd:"" help:"Check Tensorseed catalogs, claims, signed responses and challenges."`
+	Receipt    receiptCmd    `cmd:"" help:"Verify a SEAL receipt."`
+	Attest     attestCmd     `cmd:"" help:"Verify a seller's hardware attestation, or a saved TDX quote."`
+	Weights    weightsCmd    `cmd:"" help:"Make a weights digest, or examine a node's."`
 }
 
 // A console is where a command reads and writes. Run methods take it, and a

@@ -75,7 +75,7 @@ func (c *replayCmd) askAgain(ctx context.Context, con *console, stored *report.R
 	}
 	cfg.Policy, cfg.Lang = base.Policy, base.Lang
 	cfg.Claimed, cfg.Seed, cfg.Depth, cfg.Alpha, cfg.Context = p.Claimed, &p.Seed, cmp.Or(cfg.Depth, p.Depth), p.Alpha, p.Context
-	cfg.Selection.Only, cfg.Require = p.Probes, p.Required
+	cfg.Selection.Only, cfg.Require, cfg.Pins = p.Probes, p.Required, p.Pins
 	if err := c.Against.apply(ctx, s, &cfg); err != nil {
 		return nil, err
 	}

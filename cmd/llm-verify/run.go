@@ -15,6 +15,7 @@ type runCmd struct {
 	Lane    laneFlags      `embed:"" group:"The lane"`
 	Test    testFlags      `embed:"" group:"What to test"`
 	Against referenceFlags `embed:"" group:"A reference: stored, or a live endpoint that you trust"`
+	Signed  evidenceFlags  `embed:"" group:"Evidence that the lane publishes"`
 	Sending sendingFlags   `embed:"" group:"Spending and speed"`
 	Output  outputFlags    `embed:"" group:"The verdict and its reports"`
 }
@@ -79,6 +80,9 @@ func (c *runCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if err := c.Test.apply(&cfg); err != nil {
+		return err
+	}
+	if err := c.Signed.apply(ctx, &cfg); err != nil {
 		return err
 	}
 	if err := c.Against.apply(ctx, s, &cfg); err != nil {
