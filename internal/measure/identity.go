@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/internal/sim"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/reference"
@@ -127,8 +129,10 @@ func (c *identityCmd) Run(ctx context.Context) error {
 		}
 		results, err := overSeeds(c.Seed+1, t.runs, 4, func(seed uint64) (result, error) {
 			cfg, err := before(a.recorder(seed), t.host, t.behaviours)
-			if cfg.Depth, cfg.Reference = t.depth, f; t.live {
-				cfg.Reference, cfg.Trusted = nil, &llmverify.Lane{URL: "http://trusted.invalid", Model: "360m"}
+			if cfg.Depth = t.depth; t.live {
+				cfg.Trusted = &llmverify.Lane{URL: "http://trusted.invalid", Model: "360m"}
+			} else {
+				cfg.Reference, cfg.Seed = reordered(f, seed), new(c.Seed+1+seed%questionSeeds)
 			}
 			if err != nil {
 				return result{}, err
@@ -141,6 +145,24 @@ func (c *identityCmd) Run(ctx context.Context) error {
 		trialRow(t.name, t.within, results)
 	}
 	return ctx.Err()
+}
+
+// questionSeeds is how many sets of generated questions the runs share. A small
+// model takes long over each, and they only decide whether a lane beats its reference.
+const questionSeeds = 6
+
+// reordered shuffles a reference's openings as a run's own seed would have.
+func reordered(f *reference.File, seed uint64) *reference.File {
+	if f.Openings == nil {
+		return f
+	}
+	own, r := *f, generator.Rand(seed, "order")
+	own.Openings = new(*f.Openings)
+	own.Openings.Items = slices.Clone(f.Openings.Items)
+	for part := range slices.Chunk(own.Openings.Items, reference.ShuffledTogether) {
+		r.Shuffle(len(part), func(i, j int) { part[i], part[j] = part[j], part[i] })
+	}
+	return &own
 }
 
 // A result is how one comparison ended.

@@ -31,6 +31,9 @@ type alarm struct {
 	reply string
 }
 
+// ShuffledTogether is how many openings a run shuffles at a time, which keeps the most telling near the front.
+const ShuffledTogether = 48
+
 func newOpeningBets(t *trial, bank *Openings) *openingBets {
 	b := &openingBets{trial: t, bank: *bank, askLogprobs: 2}
 	b.text = t.stream(Text, 4, stats.Null{Calibration: bank.Text, Tolerance: textTolerance})
@@ -38,9 +41,8 @@ func newOpeningBets(t *trial, bank *Openings) *openingBets {
 	b.text.Gap = openingGap
 	b.queue = slices.Clone(bank.Items)
 	if t.Fixed == 0 {
-		// A shuffle that keeps the most telling items near the front.
 		r := t.Rand("reference/order")
-		for part := range slices.Chunk(b.queue, 48) {
+		for part := range slices.Chunk(b.queue, ShuffledTogether) {
 			r.Shuffle(len(part), func(i, j int) { part[i], part[j] = part[j], part[i] })
 		}
 	}
