@@ -81,13 +81,13 @@ func (v *comparisonView) Deeper(l *ComparedLane) string {
 	if l.Deeper == "" {
 		return ""
 	}
-	text := v.say("It had a forensic run. %s", l.Deeper)
+	parts := []string{v.say("It had a forensic run. %s", l.Deeper)}
 	for _, p := range l.Standing.Positions {
 		if p.Far() {
-			text += " " + v.say("Its %s: %s, against their %s.", p.Trait.Label(v.phrases), v.figure(p.Trait, p.Value), v.figure(p.Trait, p.Peers.Mean))
+			parts = append(parts, v.say("Its %s: %s, against their %s.", p.Trait.Label(v.phrases), v.figure(p.Trait, p.Value), v.figure(p.Trait, p.Peers.Mean)))
 		}
 	}
-	return oneLine(text)
+	return oneLine(strings.Join(parts, " "))
 }
 
 func (v *comparisonView) figure(t scoring.Trait, value float64) string {

@@ -54,6 +54,12 @@ func TestPagesInABrowser(t *testing.T) {
 		b.Photograph(name + "-unfolded")
 	}
 
+	// A link to an exchange opens the folds around it.
+	b.Show(written(t, samples(t)["honest"].WriteHTML))
+	if !browsertest.Eval[bool](b, `document.querySelector('a[href="#x1"]').click(), new Promise(r => setTimeout(() => r(document.getElementById("x1").checkVisibility())))`) {
+		t.Error("the link's exchange stayed folded")
+	}
+
 	c := compared(t)
 	b.Show(written(t, c.WriteHTML))
 	b.CheckInert()

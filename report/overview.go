@@ -116,9 +116,11 @@ func (v *view) problemLine(f *probes.Finding) line {
 	return l
 }
 
-func (v *view) modelLine([]probes.Finding) line {
-	if f := v.Result(reference.ID); f != nil && f.Status != probes.Skip {
-		return v.line(f.Status, f.Summary)
+func (v *view) modelLine(findings []probes.Finding) line {
+	for _, f := range findings {
+		if f.Footing == probes.OnReference || (f.ID == reference.ID && f.Status != probes.Skip) {
+			return v.line(f.Status, f.Summary)
+		}
 	}
 	l := line{Badge: templates.Badge{Tone: templates.Quiet, Word: v.say("Unproven")}}
 	switch v.Verdict.Footing {

@@ -181,11 +181,11 @@ func (v *view) Moved(c Change) templates.Badge {
 	return templates.Badge{Tone: templates.Unsure, Word: v.say("Untested")}
 }
 
-// untested lists what was not tested. The model comes first, and is told what testing it would cost.
+// untested lists what was not tested. The model comes first, and then what testing it would cost.
 func (v *view) untested() []string {
 	list := slices.Clone(v.Verdict.NotTested)
 	if price := v.Enrolment(); price != "" && len(list) > 0 && v.Verdict.Footing != probes.OnReference {
-		list[0] += " " + price
+		list = slices.Insert(list, 1, price)
 	}
 	return list
 }
