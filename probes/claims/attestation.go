@@ -42,7 +42,7 @@ var Attestation = probes.Probe{
 		default:
 			f = c.Unclear("The lane's attestation is not verified, since these checks could not be made: %s.", checkNames(v.Claims.With(evidence.NotChecked)))
 		}
-		return f.Adding(reservations(c, v.Claims)...)
+		return f.Adding(reservations(c, v.Claims)...).Listing(v.Claims)
 	},
 }
 

@@ -40,7 +40,7 @@ var WeightsDigest = probes.Probe{
 		default:
 			f = c.Skip("The lane reports the weights digest %s. Nothing contradicts it, but it is the seller's own word and clears nobody.", digest)
 		}
-		return f.Adding(reservations(c, r.Checks)...)
+		return f.Adding(reservations(c, r.Checks)...).Listing(r.Checks)
 	},
 }
 
