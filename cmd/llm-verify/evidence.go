@@ -213,7 +213,7 @@ func printChecks(w io.Writer, checks evidence.Checks, conclusion string) {
 		if check.Warning {
 			mark += "!"
 		}
-		tsLine(w, "%-12s %-16s %s", mark, check.Name, check.Why)
+		tsLine(w, "%-12s %-17s %s", mark, check.Name, check.Why)
 	}
 	if len(checks) > 0 {
 		fmt.Fprintln(w)
