@@ -265,11 +265,13 @@ func TestAVerifierIsConfined(t *testing.T) {
 		if v := buyer.Attest(t.Context(), peer); time.Since(began) != 30*time.Second || !strings.Contains(v.Reason, "30s") {
 			t.Errorf("%+v after %v", v, time.Since(began))
 		}
+		synctest.Wait() // orders the abandoned call before the next
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if buyer.Attest(ctx, peer); time.Since(began) != 31*time.Second {
 			t.Error("the client's cancellation was not forwarded")
 		}
+		synctest.Wait()
 		a.verify = func(context.Context, Target) (Result, error) { panic("bug") }
 		if v := buyer.Attest(t.Context(), peer); !strings.Contains(v.Reason, "crashed") {
 			t.Errorf("%+v", v)
