@@ -91,6 +91,8 @@ type Config struct {
 	Sources claims.Sources
 	// Prices defaults to [meter.Builtin].
 	Prices *meter.Prices
+	// Ledger is the supplier's log, to be checked against the run's own exchanges.
+	Ledger *Ledger
 
 	Limits Limits
 	// Transport sends the requests. The default is [NewTransport]'s.

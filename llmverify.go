@@ -52,8 +52,8 @@ func Examine(ctx context.Context, cfg Config, p probes.Probe) (probes.Finding, e
 }
 
 // Replay judges a stored report's exchanges again, by today's rules and with no
-// network. Of cfg it reads only Probes, Lang, Policy and Reference; those left zero
-// are as stored. With a Reference, the replies to its items are graded again,
+// network. Of cfg it reads only Probes, Lang, Policy, Reference and Ledger with its
+// Prices; those left zero are as stored. With a Reference, the replies to its items are graded again,
 // which needs a report made with Reveal.
 func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
 	if stored.Plan == nil || stored.Transcript == nil {
@@ -89,6 +89,11 @@ func Replay(stored *report.Report, cfg Config) (*report.Report, error) {
 			return nil, fmt.Errorf("the report was made with the probe %q, which this program does not have", id)
 		}
 		r.probes = append(r.probes, all[i])
+	}
+	if cfg.Ledger != nil {
+		if err := r.replayLedger(&cfg); err != nil {
+			return nil, err
+		}
 	}
 	return r.Report(), nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/llmverify/llm-verify/internal/runner"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/billing"
 	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/suite"
 	"github.com/llmverify/llm-verify/wire"
@@ -78,8 +79,8 @@ func newPlan(cfg *Config, lane *runner.Target, started time.Time) *probes.Plan {
 	p := &probes.Plan{
 		Started: started, Depth: cmp.Or(cfg.Depth, probes.Balanced),
 		Address: lane.Endpoint.String(), Dialect: lane.Endpoint.Dialect, Keyed: lane.Keyed(),
-		Model: lane.Model, Claimed: cmp.Or(cfg.Claimed, lane.Model), Rates: lane.Rates,
-		Alpha: cmp.Or(cfg.Alpha, DefaultAlpha), Context: cfg.Context,
+		Model: lane.Model, Claimed: cmp.Or(cfg.Claimed, lane.Model), Rates: lane.Rates, Agreed: cfg.Prices.IsContract(),
+		Alpha: cmp.Or(cfg.Alpha, DefaultAlpha), Context: cfg.Context, Ledger: cfg.Ledger != nil,
 		Secrets: probes.Secrets{Families: cfg.Families, Tokenizer: cfg.Tokenizer, Challenges: cfg.Challenges, Salt: rand.Text()},
 	}
 	p.Pins, p.OwnPrices = cfg.Pins, cfg.Prices != meter.Builtin()
@@ -136,6 +137,9 @@ func (r *Run) choose(cfg *Config) error {
 	}
 	selection := cfg.Selection
 	selection.Plus = slices.Concat(selection.Plus, cfg.Require)
+	if cfg.Ledger != nil {
+		selection.Plus = append(selection.Plus, billing.Ledger.ID)
+	}
 	if r.probes, err = selection.Apply(all); err != nil {
 		return err
 	}

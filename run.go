@@ -43,6 +43,7 @@ type Run struct {
 	checkpoint func([]byte) error
 	catalogs   claims.Catalogs
 	sources    claims.Sources
+	ledger     *Ledger
 	enrolment  *reference.Enrolment
 }
 
@@ -79,7 +80,8 @@ func newRun(cfg *Config) (*Run, error) {
 	r := &Run{
 		plan: newPlan(cfg, &lane, started), transcript: &probes.Transcript{Exchanges: []*probes.Exchange{}},
 		policy: scoring.Policy{MinScore: scoring.DefaultMinScore}, lang: cmp.Or(cfg.Lang, "en"), reveal: cfg.Reveal,
-		limits: cfg.Limits, progress: cfg.Progress, checkpoint: cfg.Checkpoint, catalogs: cfg.Catalogs, sources: cfg.Sources,
+		limits: cfg.Limits, progress: cfg.Progress, checkpoint: cfg.Checkpoint, catalogs: cfg.Catalogs,
+		ledger: cfg.Ledger, sources: cfg.Sources,
 		sending: runner.Config{
 			Targets: map[probes.Target]runner.Target{probes.Lane: lane}, Transport: cfg.Transport,
 			Timeout: cmp.Or(cfg.Timeout, DefaultTimeout), Concurrency: cmp.Or(cfg.Concurrency, DefaultConcurrency),
@@ -207,7 +209,9 @@ func (r *Run) Stopped() string { return r.transcript.Stopped }
 var errTimeUp = errors.New("time is up")
 
 // Finish sends round after round until the run is over. The end of the context stops the run, and is no error.
+// It then reads the ledger, if there is one.
 func (r *Run) Finish(ctx context.Context) error {
+	defer r.ReadLedger(ctx)
 	if r.limits.Time > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.limits.Time, errTimeUp)

@@ -98,6 +98,9 @@ func Builtin() *Prices {
 	return builtin.prices
 }
 
+// IsContract reports whether p is a file of agreed prices, and not the built-in list or the genai-prices feed.
+func (p *Prices) IsContract() bool { return p != Builtin() && p.feed == nil }
+
 // Rates returns a model's price at a time, which the caller must not change.
 // The error says why there is none: an unknown model is never free.
 func (p *Prices) Rates(model string, at time.Time) (*Rates, error) {

@@ -33,11 +33,16 @@ type Plan struct {
 	// Facts describes the claimed model. Rates is nil when it has no known price.
 	Facts meter.Model  `json:"facts"`
 	Rates *meter.Rates `json:"rates,omitempty"`
+	// Agreed says that Rates come from a contract, and are not a list price.
+	Agreed bool `json:"agreed,omitempty"`
 
 	// Alpha bounds the chance that the run's statistics accuse an honest lane.
 	Alpha float64 `json:"alpha"`
 	// Context is the prompt size to test up to, in tokens. Zero tests none.
 	Context int `json:"context,omitempty"`
+
+	// Ledger says that the supplier's ledger is to be read when the requests are done.
+	Ledger bool `json:"ledger,omitempty"`
 
 	// Reference is the hash of the stored reference, or Live, if the run has one.
 	Reference string `json:"reference,omitempty"`

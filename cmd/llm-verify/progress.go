@@ -53,6 +53,19 @@ func (p *progress) update(at llmverify.Progress) {
 	p.bar.SetCurrent(int64(at.Done))
 }
 
+// bytes starts a bar for reading files, and returns what to wrap each in.
+func (p *progress) bytes(total int64) func(io.Reader) io.Reader {
+	p.bars = mpb.New(mpb.WithOutput(p.w), mpb.WithWidth(40))
+	p.bar = p.bars.AddBar(0, mpb.AppendDecorators(decor.CountersKibiByte("% .0f of % .0f, "), decor.Elapsed(decor.ET_STYLE_GO)))
+	p.bar.SetTotal(total, false)
+	return func(r io.Reader) io.Reader {
+		if counted, err := p.bar.ProxyReader(r); err == nil {
+			return counted
+		}
+		return r
+	}
+}
+
 func (p *progress) close() {
 	if p.bars != nil {
 		p.bar.Abort(true)

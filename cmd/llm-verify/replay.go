@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/meter/bpe"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/reference"
@@ -19,6 +20,7 @@ type replayCmd struct {
 	Output outputFlags `embed:"" group:"The verdict and its reports"`
 
 	Against referenceFlags `embed:"" group:"Grading a revealed report again, or asking again"`
+	Bill    ledgerFlags    `embed:"" group:"Checking the run against the supplier's ledger"`
 
 	Live      bool         `group:"Asking again" help:"Ask the lane the same questions again."`
 	Tokenizer string       `group:"Asking again" placeholder:"FILE" help:"The model's tokenizer.json, if the first run had it."`
@@ -34,6 +36,12 @@ func (c *replayCmd) Run(ctx context.Context, con *console) error {
 	cfg := llmverify.Config{Policy: c.Output.policy(&stored.Policy), Lang: stored.Lang}
 	if c.Output.Style.Lang != "" {
 		cfg.Lang = c.Output.Style.language()
+	}
+	if cfg.Ledger, err = c.Bill.ledger(con, &c.Output); err != nil {
+		return err
+	}
+	if cfg.Prices, err = load(c.Sending.Prices, meter.ReadPrices); err != nil {
+		return err
 	}
 	var r *report.Report
 	if c.Live {
@@ -73,7 +81,7 @@ func (c *replayCmd) askAgain(ctx context.Context, con *console, stored *report.R
 	if !told && (cfg.Lane.Key != "" || len(lane.Header) > 0) {
 		return nil, fmt.Errorf("the report's lane is %s: to send your key there, repeat that address with --base-url", probes.Quote(p.Address))
 	}
-	cfg.Policy, cfg.Lang = base.Policy, base.Lang
+	cfg.Policy, cfg.Lang, cfg.Ledger = base.Policy, base.Lang, base.Ledger
 	cfg.Claimed, cfg.Seed, cfg.Depth, cfg.Alpha, cfg.Context = p.Claimed, &p.Seed, cmp.Or(cfg.Depth, p.Depth), p.Alpha, p.Context
 	cfg.Selection.Only, cfg.Require, cfg.Pins = p.Probes, p.Required, p.Pins
 	if err := c.Against.apply(ctx, s, &cfg); err != nil {

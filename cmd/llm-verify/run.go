@@ -16,6 +16,7 @@ type runCmd struct {
 	Test    testFlags      `embed:"" group:"What to test"`
 	Against referenceFlags `embed:"" group:"A reference: stored, or a live endpoint that you trust"`
 	Signed  evidenceFlags  `embed:"" group:"Evidence that the lane publishes"`
+	Bill    ledgerFlags    `embed:"" group:"The supplier's ledger"`
 	Sending sendingFlags   `embed:"" group:"Spending and speed"`
 	Output  outputFlags    `embed:"" group:"The verdict and its reports"`
 }
@@ -86,6 +87,9 @@ func (c *runCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if err := c.Against.apply(ctx, s, &cfg); err != nil {
+		return err
+	}
+	if cfg.Ledger, err = c.Bill.ledger(con, &c.Output); err != nil {
 		return err
 	}
 	cfg.Policy, cfg.Lang = c.Output.policy(nil), c.Output.Style.language()

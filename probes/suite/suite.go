@@ -40,6 +40,7 @@ func All() []probes.Probe {
 		billing.OutputInflation,
 		billing.UsagePresent,
 		billing.CostRatio,
+		billing.Ledger,
 		billing.HiddenPrompt,
 		billing.WrapperMarker,
 
