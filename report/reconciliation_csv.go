@@ -68,7 +68,7 @@ func amountCell(amount *decimal.Decimal) string {
 	if amount == nil {
 		return ""
 	}
-	return amount.String()
+	return string(ledger.AppendAmount(make([]byte, 0, 32), *amount))
 }
 
 // textCell puts an apostrophe before whatever could start a formula: at the start of the text,

@@ -129,7 +129,6 @@ func (c *meterReconcileCmd) reconcile(ctx context.Context, con *console, rows le
 	if silent {
 		lines.Reset(io.Discard)
 	}
-	out := json.NewEncoder(lines)
 	o.Each = func(e *ledger.Entry) error {
 		if disputes != nil {
 			if err := disputes.Add(e); err != nil {
@@ -139,10 +138,11 @@ func (c *meterReconcileCmd) reconcile(ctx context.Context, con *console, rows le
 		if silent || e.Standing == ledger.Agrees && !c.All {
 			return nil
 		}
-		return out.Encode(e)
+		_, err := lines.Write(append(e.AppendJSON(lines.AvailableBuffer()), '\n'))
+		return err
 	}
 	if s, err = ledger.Reconcile(ctx, rows, o); err == nil {
-		err = out.Encode(struct {
+		err = json.NewEncoder(lines).Encode(struct {
 			Summary *ledger.Summary `json:"summary"`
 		}{s})
 	}

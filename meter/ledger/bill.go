@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -96,8 +95,10 @@ type bill struct {
 	// parts is how many rounded amounts the charge is the sum of.
 	parts int64
 
-	due   decimal.Decimal
-	slack *decimal.Decimal
+	// excess is the charge less the due.
+	due, excess decimal.Decimal
+	// allowed remembers the slack.
+	allowed decimal.Decimal
 	diagnosis
 	// odd marks a difference that no known mistake or habit explains.
 	odd bool
@@ -130,7 +131,7 @@ func (c *checker) newBill(r *Row) (bill, error) {
 	if b.rates == nil {
 		return b, nil
 	}
-	if r.Multiplier != nil && b.rates.Multiplier == nil && !r.Multiplier.Equal(one) {
+	if r.Multiplier != nil && b.rates.Multiplier == nil {
 		declared := *b.rates
 		declared.Multiplier, b.rates = r.Multiplier, &declared
 		m.summary.Multiplier = r.Multiplier
@@ -152,7 +153,7 @@ func (c *checker) newBill(r *Row) (bill, error) {
 
 // noteStated records that a gateway's own rate for input or output is above the maker's.
 func (m *model) noteStated(list *meter.Rates, r *Row) {
-	if list == nil || r.Kind != Request || m.stated == r.Stated {
+	if list == nil || r.Kind != Request || m.stated == r.Stated || m.summary.AboveList {
 		return
 	}
 	m.stated = r.Stated
@@ -182,22 +183,26 @@ var (
 const floatNoise = -12
 
 // fits reports whether a cost gives the row's charge, after rounding.
-func (b *bill) fits(cost decimal.Decimal) bool {
-	if b.Charge.Equal(cost) {
-		return true
+func (b *bill) fits(cost decimal.Decimal) bool { return b.within(b.Charge.Sub(cost)) }
+
+func (b *bill) within(gap decimal.Decimal) bool {
+	gap = gap.Abs()
+	return gap.IsZero() || b.Unit != nil && gap.LessThanOrEqual(*b.Unit) || gap.LessThanOrEqual(b.slack())
+}
+
+func (b *bill) slack() decimal.Decimal {
+	if b.allowed.IsZero() {
+		b.allowed = b.allowance()
 	}
-	if b.slack == nil {
-		b.slack = new(b.allowance())
-	}
-	return b.Charge.Sub(cost).Abs().LessThanOrEqual(*b.slack)
+	return b.allowed
 }
 
 // allowance is one unit for each rounded amount. A charge that is no whole
 // number of credits was not rounded to them, so it gets only its own last place.
 func (b *bill) allowance() decimal.Decimal {
-	unit := decimal.New(1, -max(6, places(*b.Charge)))
-	if unit.Exponent() == -6 && multiple(*b.Charge, credit) {
-		unit = credit
+	unit := credit
+	if n := places(*b.Charge); n > 6 || n == 6 && !multiple(*b.Charge, credit) {
+		unit = decimal.New(1, -n)
 	}
 	for _, declared := range [...]*decimal.Decimal{b.unit, b.Unit} {
 		if declared != nil {
@@ -207,13 +212,16 @@ func (b *bill) allowance() decimal.Decimal {
 	if b.parts > 1 {
 		unit = unit.Mul(decimal.NewFromInt(b.parts))
 	}
+	if b.Charge.NumDigits() < -floatNoise {
+		return unit
+	}
 	return decimal.Max(unit, b.Charge.Shift(floatNoise))
 }
 
 // places returns the number of decimal places that an amount needs.
 func places(d decimal.Decimal) int32 {
 	n := -d.Exponent()
-	if d.NumDigits() > 18 {
+	if !small(d) {
 		_, fraction, _ := strings.Cut(d.String(), ".")
 		return int32(len(fraction))
 	}
@@ -237,8 +245,13 @@ func (b *bill) priced() bool {
 			return false
 		}
 	}
-	return b.source == Stated || !slices.ContainsFunc([]string{b.Usage.ServiceTier, b.Usage.Speed, b.Usage.Region}, func(name string) bool {
-		_, known := b.rates.Multipliers[name]
-		return name != "" && !known
-	})
+	for _, name := range [...]string{b.Usage.ServiceTier, b.Usage.Speed, b.Usage.Region} {
+		if name == "" || b.source == Stated {
+			continue
+		}
+		if _, known := b.rates.Multipliers[name]; !known {
+			return false
+		}
+	}
+	return true
 }

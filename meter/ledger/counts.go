@@ -71,13 +71,14 @@ func (c *checker) compare(b *bill, m match, e *Entry) {
 	if b.Charge != nil && b.Charge.IsZero() {
 		return
 	}
+	if cause == "" && e.Standing == Agrees {
+		return
+	}
 	due := b.cost(recorded)
 	switch {
 	case b.Charge != nil && (b.fits(due) || c.nearest != nil && b.Charge.Sub(due).Abs().LessThan(*c.nearest)):
 		// The record may show what the row does not, such as the tier or an hour's cache.
-		if e.Standing != Agrees || cause != "" {
-			e.Standing, e.Cause, e.Factor, e.Due = Agrees, Rounding, nil, &due
-		}
+		e.settle(Agrees, Rounding, &due)
 	case cause == "":
 		c.explainBy(b, m, e)
 	case cause == RecordAddsCache || cause == RecordProvisional:
@@ -86,10 +87,10 @@ func (c *checker) compare(b *bill, m match, e *Entry) {
 		}
 	case e.Standing == Overcharge && (cause == FewerTokens || !sure):
 		// The row is wrong by its own counts, which is the firmer finding.
-	case b.Charge == nil:
-		e.differ(due, cause, false)
+	case b.Charge == nil && cause == FewerTokens:
 	default:
-		e.differ(due, cause, sure && !b.has(Extras) && recorded.Ambiguous == "")
+		e.owe(&due)
+		e.stand(cause, sure && !b.has(Extras) && recorded.Ambiguous == "")
 	}
 }
 
@@ -106,7 +107,7 @@ func omits(reply, row tokens) bool {
 
 // explainBy looks again at a difference with no firm cause, with the detail that the record adds.
 func (c *checker) explainBy(b *bill, m match, e *Entry) {
-	if b.Charge == nil || e.Standing == Agrees || b.cause != OffPrice && b.cause != NotItemised && b.cause != ImageTwice {
+	if b.Charge == nil || b.cause != OffPrice && b.cause != NotItemised && b.cause != ImageTwice {
 		return
 	}
 	row := *b.Row

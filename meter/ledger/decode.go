@@ -28,6 +28,11 @@ type decoder struct {
 	width    int      // the cells that a row cannot do without
 
 	keys     map[string]column // JSON keys as they are spelled
+	lastKeys [maxDepth + 1][32]namedColumn
+	ratio    struct {
+		text  string
+		value *decimal.Decimal
+	} // the last multiplier
 	stated   map[[7]string]*meter.Rates
 	credit   *decimal.Decimal
 	calendar calendar
@@ -93,11 +98,10 @@ func (d *decoder) load(r *record) {
 	switch {
 	case r.problem != "":
 		d.err = errors.New(r.problem)
-	case r.cells == nil && (r.object[0] != '{' || !gjson.Valid(r.object)):
-		d.err = errors.New("it is not a JSON object")
 	case r.cells == nil:
-		d.members(r.parent, 0)
-		d.members(r.object, 0)
+		if d.members(r.parent, 0); !d.members(r.object, 0) {
+			d.err = errors.New("it is not a JSON object")
+		}
 	default:
 		if len(r.cells) < d.width || len(r.cells) > len(d.header) && strings.TrimSpace(strings.Join(r.cells[len(d.header):], "")) != "" {
 			d.err = fmt.Errorf("it has %d cells, and the header has %d", len(r.cells), len(d.header))
@@ -111,24 +115,6 @@ func (d *decoder) load(r *record) {
 // maxDepth reaches LiteLLM's metadata.usage_object.prompt_tokens_details.
 const maxDepth = 4
 
-func (d *decoder) members(object string, depth int) {
-	for key, value := range gjson.Parse(object).ForEach {
-		c, ok := d.keys[key.Str]
-		if !ok {
-			c, _ = d.schema.lookUp(key.Str)
-			d.keys[key.Str] = c
-		}
-		switch {
-		case value.Type == gjson.String:
-			d.set(c, value.Str, depth)
-		case value.Type == gjson.Number && strings.Contains(value.Raw, ".") && pointOf(value.Raw) == 0:
-			d.set(c, value.Raw+"0", depth) // JSON's 1.234 has one reading
-		default:
-			d.set(c, value.Raw, depth)
-		}
-	}
-}
-
 func (d *decoder) set(c column, text string, depth int) {
 	if c.field == fNone {
 		return
@@ -137,8 +123,8 @@ func (d *decoder) set(c column, text string, depth int) {
 	switch text = strings.TrimSpace(text); {
 	case blank(text):
 	case c.field == fNested:
-		if depth < maxDepth && text[0] == '{' {
-			d.members(text, depth+1)
+		if depth < maxDepth && text[0] == '{' && !d.members(text, depth+1) {
+			d.err = errors.New("the JSON inside it is broken or cut short")
 		}
 	case depth > 0 && c.rank > 1 && c.field <= fHost: // an inner id or model is of something else
 	case d.ranks[c.field] == 0 || rank < d.ranks[c.field]:
@@ -343,9 +329,17 @@ func (d *decoder) charge(r *Row) {
 			d.fail(fCurrency, errors.New("is not a currency's code"))
 		}
 	}
-	if r.Multiplier, _ = d.amount(fMultiplier); r.Multiplier != nil && r.Multiplier.IsNegative() {
-		r.Multiplier = nil // new-api's way to say that there is none
+	if text := d.cells[fMultiplier]; text != d.ratio.text {
+		by, _ := d.amount(fMultiplier)
+		if d.err != nil {
+			return
+		}
+		// new-api writes -1 for none.
+		if d.ratio.text, d.ratio.value = text, by; by != nil && (by.IsNegative() || by.Equal(one)) {
+			d.ratio.value = nil
+		}
 	}
+	r.Multiplier = d.ratio.value
 }
 
 // unitOf returns what one credit is worth, with no trailing zeros.

@@ -81,13 +81,14 @@ func (c *checker) checkRepeat(b *bill, e *Entry, first sighting) {
 		e.Recorded, e.RecordLine = new(m.usage()), int(m.line)
 	}
 	if a, b := c.seen.files[first.file], b.File; a != nil && b != nil && *a != *b {
-		e.Standing, e.Cause, e.Charged, e.Due, e.Factor, e.Reason = Skipped, Overlap, nil, nil, nil, ""
+		e.Charged = nil
+		e.settle(Skipped, Overlap, nil)
 		return
 	}
 	// A gateway's response cache can give a later request the same id, and two
 	// requests sent together can have the same counts in the same second.
 	soon := slices.Contains([]uint16{0, 1, 1<<16 - 1}, again.minute-first.minute)
 	distinct := len(b.ID) >= uniqueID || b.ID != "" && (!c.seen.weakIDs || b.Time.Nanosecond() != 0)
-	e.Reason = ""
-	e.differ(decimal.Zero, Duplicate, soon && distinct)
+	e.owe(new(decimal.Zero))
+	e.stand(Duplicate, soon && distinct)
 }

@@ -40,6 +40,20 @@ type Entry struct {
 	Row *Row `json:"-"`
 }
 
+// Clone returns a copy that can be kept.
+func (e *Entry) Clone() *Entry {
+	c := *e
+	c.Due, c.Difference, c.Billed, c.Row = clone(e.Due), clone(e.Difference), clone(e.Billed), clone(e.Row)
+	return &c
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
 // A Standing is what a difference amounts to. Only Overcharge accuses.
 type Standing string
 

@@ -16,10 +16,13 @@ func (c *checker) explain(b *bill) bool {
 	if b.due, b.diagnosis = b.cost(b.Usage), (diagnosis{}); b.has(Free) {
 		b.due = decimal.Zero
 	}
-	if b.Charge == nil || b.Charge.Equal(b.due) {
+	if b.Charge == nil {
 		return true
 	}
-	if b.fits(b.due) || b.roundedTo(c.nearest) {
+	if b.excess = b.Charge.Sub(b.due); b.excess.IsZero() {
+		return true
+	}
+	if b.within(b.excess) || b.roundedTo(c.nearest) {
 		b.cause = Rounding
 		return true
 	}
@@ -31,18 +34,18 @@ func (c *checker) explain(b *bill) bool {
 		b.diagnosis = diagnosis{WrongRate, ratio, true}
 		return true
 	}
-	if b.roundedTo(c.ceiling) && b.Charge.GreaterThan(b.due) {
+	if b.roundedTo(c.ceiling) && b.excess.IsPositive() {
 		b.diagnosis = diagnosis{RoundedUp, c.ceiling, true}
 		return true
 	}
 	for cost := range b.readings {
 		if b.fits(cost) {
-			b.due, b.cause = cost, Rounding
+			b.due, b.excess, b.cause = cost, b.Charge.Sub(cost), Rounding
 			return true
 		}
 	}
 	if b.wroteCache() {
-		b.due = *b.Charge
+		b.due, b.excess = *b.Charge, decimal.Zero
 		return true
 	}
 	if unit := b.lastPlace(); b.roundedTo(&unit) && !b.raised(unit) {
@@ -61,13 +64,12 @@ func (c *checker) explain(b *bill) bool {
 
 // roundedTo reports whether the charge is one of the two multiples of a unit that are next to the due.
 func (b *bill) roundedTo(unit *decimal.Decimal) bool {
-	return unit != nil && b.Charge.Sub(b.due).Abs().LessThan(*unit) && multiple(*b.Charge, *unit)
+	return unit != nil && b.excess.Abs().LessThan(*unit) && multiple(*b.Charge, *unit)
 }
 
 // raised reports whether the charge is above what rounding to the nearest unit gives.
 func (b *bill) raised(unit decimal.Decimal) bool {
-	excess := b.Charge.Sub(b.due)
-	return excess.Add(excess).GreaterThan(unit)
+	return b.excess.Add(b.excess).GreaterThan(unit)
 }
 
 func (b *bill) lastPlace() decimal.Decimal { return decimal.New(1, -max(2, places(*b.Charge))) }
@@ -115,7 +117,7 @@ func (b *bill) ratio() *decimal.Decimal {
 	}
 	// A ratio with n places fits by chance 2·slack·10ⁿ/due of the time, which is held to 2%.
 	ratio := b.nearRatio()
-	if ratio == nil || b.slack.Shift(places(*ratio)+2).GreaterThan(b.due) {
+	if ratio == nil || b.slack().Shift(places(*ratio)+2).GreaterThan(b.due) {
 		return nil
 	}
 	return ratio
@@ -160,7 +162,7 @@ func (c *checker) learn(odd []*bill) bool {
 	}
 	switch {
 	case unit == nil || byRatio && len(byModel) == 1:
-	case slices.ContainsFunc(rounded, func(b *bill) bool { return b.raised(*unit) }) && !slices.ContainsFunc(rounded, func(b *bill) bool { return b.Charge.LessThan(b.due) }):
+	case slices.ContainsFunc(rounded, func(b *bill) bool { return b.raised(*unit) }) && !slices.ContainsFunc(rounded, func(b *bill) bool { return b.excess.IsNegative() }):
 		c.ceiling = unit
 	case isPowerOfTen(*unit) && unit.LessThanOrEqual(cent):
 		c.nearest = unit

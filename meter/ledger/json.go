@@ -88,7 +88,11 @@ func (s *jsonSplitter) next() (record, error) {
 		}
 	}
 	r := s.results[0]
-	s.results = s.results[1:]
+	if len(s.results) > 1 {
+		s.results = s.results[1:]
+	} else {
+		s.results = s.results[:0]
+	}
 	return r, nil
 }
 
@@ -157,7 +161,7 @@ func opensRows(start []byte) bool {
 
 // add queues an object, or each of its results if it is a period of OpenAI's or Anthropic's reports.
 func (s *jsonSplitter) add(line int, object string) {
-	if !s.byLine || strings.Contains(object, `"results"`) {
+	if strings.Contains(object, `[`) {
 		if results := gjson.Get(object, "results"); results.IsArray() {
 			parent, at := object[:results.Index]+"0"+object[results.Index+len(results.Raw):], 0
 			for _, result := range results.ForEach {

@@ -113,7 +113,7 @@ func (b *bill) isLong() bool {
 // overlaps reports whether the excess is exactly the input rate on some of the cached tokens.
 // That is how cached images show in a ledger with no column for them.
 func (b *bill) overlaps() bool {
-	excess := b.Charge.Sub(b.due)
+	excess := b.excess
 	// Searches and other tools are sold by the half cent.
 	if b.Usage.CacheRead == 0 || b.model.offPrice || !excess.IsPositive() || multiple(excess, decimal.New(5, -3)) {
 		return false
@@ -138,5 +138,5 @@ func (b *bill) hides() bool {
 	if !b.has(ShowsHours) {
 		u.CacheWrite1h = u.CacheWrite
 	}
-	return b.Charge.GreaterThan(b.due) && b.Charge.LessThanOrEqual(b.costAt(rates, u).Add(*b.slack))
+	return b.excess.IsPositive() && b.Charge.LessThanOrEqual(b.costAt(rates, u).Add(b.slack()))
 }

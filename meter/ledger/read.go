@@ -3,7 +3,6 @@ package ledger
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -63,7 +62,7 @@ func read(file *File, r io.Reader, layout Layout, yield func(*Row, error) bool) 
 	if layout.Dates != "" && layout.Dates != dayFirst && layout.Dates != monthFirst {
 		return fmt.Errorf("the order of dates is %.20q: use dmy or mdy", layout.Dates)
 	}
-	in := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headSize)
+	in := bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, headSize), unicode.BOMOverride(transform.Nop)), headSize)
 	head, err := in.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -116,7 +115,7 @@ func read(file *File, r io.Reader, layout Layout, yield func(*Row, error) bool) 
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return cmp.Or(err, io.ErrUnexpectedEOF)
+	return err
 }
 
 func nextBatch(next splitter) ([]record, error) {

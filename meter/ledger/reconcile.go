@@ -34,7 +34,8 @@ type Options struct {
 	OnlyRecorded bool
 
 	// Each is given every entry, in the ledger's order. Entries for whole days
-	// and for records with no row come last. Its error ends the reconciliation.
+	// and for records with no row come last. The entry and its amounts are valid
+	// only during the call; see [Entry.Clone]. An error ends the reconciliation.
 	Each func(*Entry) error
 }
 
@@ -138,9 +139,10 @@ func (c *checker) check(bills []bill) error {
 	c.diagnose(bills)
 	c.seen.survey(bills)
 	c.records.survey(bills)
+	e := new(Entry)
 	for i := range bills {
 		b := &bills[i]
-		e := b.entry()
+		*e = b.entry()
 		c.tally.count(b.Row)
 		switch {
 		case b.Kind == Unread:
@@ -168,8 +170,8 @@ func (c *checker) check(bills []bill) error {
 	return nil
 }
 
-func (b *bill) entry() *Entry {
-	e := &Entry{Line: b.Line, ID: b.ID, Time: b.Time, Model: b.model.name, Charged: b.Charge, Currency: b.Currency, Row: b.Row}
+func (b *bill) entry() Entry {
+	e := Entry{Line: b.Line, ID: b.ID, Time: b.Time, Model: b.model.name, Charged: b.Charge, Currency: b.Currency, Row: b.Row}
 	if b.File != nil {
 		e.File = b.File.Name
 	}
@@ -192,24 +194,38 @@ func (b *bill) judge(e *Entry) {
 	case b.rates.Currency != "" && e.Currency != b.rates.Currency:
 		e.Standing, e.Cause = Unchecked, OtherCurrency
 	case b.Charge == nil:
-		e.Standing, e.Cause, e.Due = Unchecked, NoCharge, new(b.due)
+		e.Standing, e.Cause, e.Due = Unchecked, NoCharge, &b.due
 	case b.cause == "" || b.cause == Rounding:
-		e.Standing, e.Cause, e.Due = Agrees, b.cause, new(b.due)
+		e.Standing, e.Cause, e.Due, e.Difference = Agrees, b.cause, &b.due, &b.excess
 	default:
 		// A priority rate that the price leaves out is the very thing that LongPriority finds.
-		e.differ(b.due, b.cause, b.sure && (b.priced() || b.cause == LongPriority && b.source == Contract))
+		e.Due, e.Difference = &b.due, &b.excess
+		e.stand(b.cause, b.sure && (b.priced() || b.cause == LongPriority && b.source == Contract))
 		e.Factor = b.factor
 	}
 }
 
-// differ gives the entry a due that is not its charge.
-func (e *Entry) differ(due decimal.Decimal, cause Cause, sure bool) {
-	e.Due, e.Cause, e.Factor, e.Standing = &due, cause, nil, Unexplained
-	if e.Charged != nil && e.Charged.LessThan(due) {
+// owe sets what is due, which may be unknown, and drops what followed from an earlier due.
+func (e *Entry) owe(due *decimal.Decimal) {
+	if e.Due, e.Difference, e.Factor, e.Reason = due, nil, nil, ""; due != nil && e.Charged != nil {
+		e.Difference = new(e.Charged.Sub(*due))
+	}
+}
+
+// stand gives an entry the standing that its difference earns.
+func (e *Entry) stand(cause Cause, sure bool) {
+	e.Cause, e.Standing = cause, Unexplained
+	if e.Difference != nil && e.Difference.IsNegative() {
 		e.Standing = Undercharge
-	} else if e.Charged != nil && sure {
+	} else if e.Difference != nil && sure {
 		e.Standing = Overcharge
 	}
+}
+
+// settle gives an entry a standing whatever its difference.
+func (e *Entry) settle(standing Standing, cause Cause, due *decimal.Decimal) {
+	e.Standing, e.Cause = standing, cause
+	e.owe(due)
 }
 
 func (c *checker) checkRequest(b *bill, e *Entry) {
@@ -226,22 +242,22 @@ func (c *checker) checkRequest(b *bill, e *Entry) {
 	charged := b.Charge != nil && b.Charge.IsPositive()
 	switch {
 	case charged && e.Standing != Overcharge && (b.has(Failed) || match.recorded != nil && match.shows&Failed != 0):
-		e.Standing, e.Cause, e.Due, e.Factor, e.Reason = Disputable, FailureCharged, new(decimal.Zero), nil, ""
+		e.settle(Disputable, FailureCharged, new(decimal.Zero))
 	case match.recorded != nil:
 		c.compare(b, match, e)
 	case e.Standing != Agrees && e.Cause != NoCharge || b.Charge != nil && !charged:
 	case c.records.requests():
-		e.Standing, e.Cause, e.Due = Unexplained, NoRecord, nil
+		e.settle(Unexplained, NoRecord, nil)
 	case charged && b.Usage.Output == 0 && !b.has(Cut) && b.rates.Base[meter.Output].IsPositive():
-		e.Standing, e.Cause, e.Due = Disputable, NoOutput, new(decimal.Zero)
+		e.settle(Disputable, NoOutput, new(decimal.Zero))
 	}
 }
 
 func (c *checker) emit(e *Entry) error {
-	if e.Charged != nil && e.Due != nil && !e.Charged.Equal(*e.Due) {
-		e.Difference = new(e.Charged.Sub(*e.Due))
-	} else if e.Cause == Rounding {
-		e.Cause = ""
+	if e.Difference != nil && e.Difference.IsZero() {
+		if e.Difference = nil; e.Cause == Rounding {
+			e.Cause = ""
+		}
 	}
 	c.tally.add(e)
 	if c.Each == nil {

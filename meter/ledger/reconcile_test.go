@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -23,6 +24,9 @@ func reconcile(t testing.TB, rows Rows, o Options) (string, *Summary) {
 		return d.String()
 	}
 	o.Each = func(e *Entry) error {
+		if want, _ := json.Marshal(e); string(e.AppendJSON(nil)) != string(want) {
+			t.Errorf("AppendJSON:\n got %s\nwant %s", e.AppendJSON(nil), want)
+		}
 		entries = append(entries, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s/%s", e.Standing, e.Cause, text(e.Charged), text(e.Due))), " "))
 		return nil
 	}

@@ -159,7 +159,7 @@ func (c *checker) checkStatement() (err error) {
 		b, from := &bills[i], cmp.Or(a.invoice, &a.first)
 		// The two exports may be filtered differently, so a lone day proves only an exact mistake.
 		b.sure = b.sure && (b.cause != WrongRate || b.model.ratio != nil || b.Charge.Equal(b.due.Mul(*b.factor))) && b.cause != ImageTwice
-		e := b.entry()
+		e := new(b.entry())
 		if e.Line, e.Row = from.Line, nil; from.File != nil {
 			e.File = from.File.Name
 		}

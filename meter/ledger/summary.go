@@ -176,11 +176,9 @@ func (t *CauseTally) keep(e *Entry) {
 	if i == examples {
 		return
 	}
-	kept := *e
-	if kept.Row = nil; e.Billed != nil {
-		kept.Billed = new(*e.Billed) // so as not to keep its batch of rows alive
-	}
-	t.Examples = slices.Insert(t.Examples[:min(len(t.Examples), examples-1)], i, &kept)
+	kept := e.Clone()
+	kept.Row = nil
+	t.Examples = slices.Insert(t.Examples[:min(len(t.Examples), examples-1)], i, kept)
 }
 
 func (c *checker) summary() *Summary {

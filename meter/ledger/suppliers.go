@@ -26,7 +26,7 @@ func (d *decoder) newAPI(r *Row) {
 	r.Shows |= ShowsWrites | ShowsHours
 	r.Upstream = c[fUpstream]
 	// Older versions do not say which convention a Claude row follows.
-	r.note(MayOmitCache, c[fSemantic] == "" && r.Usage.Prompt() > r.Usage.Input && strings.Contains(strings.ToLower(r.Model), "claude"))
+	r.note(MayOmitCache, c[fSemantic] == "" && r.Usage.Prompt() > r.Usage.Input && strings.Contains(r.Model, "claude"))
 
 	key := [7]string(c[fModelRatio : fModelPrice+1])
 	var known bool
