@@ -75,6 +75,11 @@ func (d *decoder) survey(batch []record) (err error) {
 				debits, credits = debits || negative, credits || !negative && truth(digits) && f != fMultiplier && d.count(fOutput) > 0
 			}
 		}
+		for _, text := range d.cells[fPrompt:fTotal] {
+			if digits, _, _, err := bare(text); err == nil && !isJSON {
+				d.style.point = cmp.Or(d.style.point, pointOf(digits))
+			}
+		}
 		date, _ := splitTime(d.cells[fTime])
 		_, order, _ := numericDate(date)
 		d.style.dates = cmp.Or(d.style.dates, order)
@@ -137,7 +142,7 @@ func (d *decoder) set(c column, text string, depth int) {
 
 func (d *decoder) fail(f field, err error) {
 	if err != nil && d.err == nil {
-		d.err = fmt.Errorf("%s: %.40q %w", f.word(), d.cells[f], err)
+		d.err = fmt.Errorf("%s: %.40q %w", cmp.Or(f.word(), firstWord(d.schema.own[f])), d.cells[f], err)
 	}
 }
 
@@ -193,7 +198,7 @@ func (d *decoder) isSum(r *record) bool {
 
 func (d *decoder) row(r *Row) {
 	c := &d.cells
-	r.ID, r.Model, r.Host = c[fID], cmp.Or(c[fModel], d.layout.Model), c[fHost]
+	r.ID, r.Model, r.Host = c[fID], cmp.Or(strings.ReplaceAll(c[fModel], "\u00a0", " "), d.layout.Model), c[fHost]
 	d.period(r)
 	d.usage(r)
 	d.charge(r)
@@ -208,11 +213,15 @@ func (d *decoder) row(r *Row) {
 	if d.schema.finish != nil {
 		d.schema.finish(d, r)
 	}
-	counted := c[fPrompt] != "" || c[fUncached] != "" || c[fInput] != "" || c[fOutput] != "" || c[fVisible] != ""
+	prompt, output := c[fPrompt] != "" || c[fUncached] != "" || c[fInput] != "", c[fOutput] != "" || c[fVisible] != ""
+	counted := prompt || output
+	r.note(Extras, prompt && !output) // an embedding, or a count that was lost
 	switch charged := r.Charge != nil && !r.Charge.IsZero(); {
 	case r.Kind == Other || d.err != nil:
 	case charged && r.Charge.IsNegative():
 		r.Kind, r.Charge = Refund, new(r.Charge.Neg())
+	case r.Kind == Invoice && r.Charge == nil && r.Model != "":
+		d.err = errors.New("it has no charge")
 	case r.Kind == Refund || r.Kind == Invoice || r.has(Failed):
 	case !counted && c[fQuantity] == "" && !charged && (r.Model == "" || r.Kind == Total):
 		r.Kind = Other // an idle day
@@ -222,6 +231,8 @@ func (d *decoder) row(r *Row) {
 		r.Kind = Invoice
 	case !counted && c[fQuantity] == "":
 		d.err = errors.New("it has no token counts")
+	case output && !prompt:
+		d.err = errors.New("it has no count of input tokens")
 	}
 }
 
@@ -294,7 +305,7 @@ func (d *decoder) usage(r *Row) {
 	r.note(ShowsTier, c[fTier] != "")
 	// Anthropic writes "≤ 200k" or "0-200k", and "> 200k" or "200k - 1M".
 	if window := c[fContext]; window != "" {
-		long := window[0] == '>' || window[0] != '0' && strings.Contains(window, "-")
+		long := window[0] == '>' || window[0] != '0' && strings.ContainsAny(window, "-–—")
 		r.note(LongContext, long)
 		r.note(ShortContext, !long)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -75,7 +76,7 @@ const (
 // case and punctuation do not count. The first name is the one that a column map uses.
 type spellings map[field]string
 
-func commonSpellings() spellings {
+var commonSpellings = sync.OnceValue(func() spellings {
 	return spellings{
 		fID:          "id request_id generation_id response_id completion_id req_id",
 		fTime:        "time start_time_iso start_time starting_at created_at timestamp created usage_date_utc utc_date datetime date day 时间",
@@ -116,7 +117,7 @@ func commonSpellings() spellings {
 		fCancelled:   "cancelled canceled",
 		fNested:      "usage prompt_tokens_details completion_tokens_details input_tokens_details output_tokens_details cache_creation server_tool_use",
 	}
-}
+})
 
 // A format is one supplier's export.
 type format struct {
@@ -241,17 +242,17 @@ func (f field) job() field {
 }
 
 // word returns the name by which a column map and messages know a field.
-func (f field) word() string {
-	if word, _, _ := strings.Cut(commonSpellings()[f], " "); word != "" {
-		return word
-	}
-	return "a figure"
+func (f field) word() string { return firstWord(commonSpellings()[f]) }
+
+func firstWord(list string) string {
+	word, _, _ := strings.Cut(list, " ")
+	return word
 }
 
 func fieldNamed(word string) (field, error) {
 	var words []string
 	for f := range fNested {
-		if commonSpellings()[f] == "" {
+		if f.word() == "" {
 			continue
 		}
 		if words = append(words, f.word()); fold(word) == fold(f.word()) {

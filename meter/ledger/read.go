@@ -74,7 +74,7 @@ func read(file *File, r io.Reader, layout Layout, yield func(*Row, error) bool) 
 		return errors.New("the file is empty")
 	case bytes.HasPrefix(text, []byte("PK\x03\x04")), bytes.HasPrefix(text, []byte("%PDF")), bytes.IndexByte(text[:min(len(text), 512)], 0) >= 0:
 		return errors.New("the file is not text: export or save it as CSV or JSON")
-	case text[0] == '{' || text[0] == '[':
+	case startsJSON(text):
 		next = (&jsonSplitter{in: in, file: file, line: 1}).next
 	default:
 		if next, err = d.openTable(in, head); err != nil {
@@ -116,6 +116,16 @@ func read(file *File, r io.Reader, layout Layout, yield func(*Row, error) bool) 
 		return nil
 	}
 	return err
+}
+
+// startsJSON looks past comments and a Markdown fence, which are then listed as unreadable.
+func startsJSON(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && !bytes.ContainsAny(line[:1], "#/`") {
+			return line[0] == '{' || line[0] == '['
+		}
+	}
+	return false
 }
 
 func nextBatch(next splitter) ([]record, error) {

@@ -53,6 +53,9 @@ func (s *statement) name(model string) string {
 func (s *statement) account(b *bill, model string) *dayAccount {
 	year, month, date := b.Time.Date()
 	key := periodKey{s.name(model), time.Date(year, month, date, 0, 0, 0, 0, b.Time.Location()).Unix()}
+	if b.Span >= day {
+		key.start = b.Time.Unix() // the supplier's own midnight, in whatever zone it is written
+	}
 	if s.days == nil {
 		s.days = map[periodKey]*dayAccount{}
 	}

@@ -95,7 +95,7 @@ func (d *decoder) anthropicCosts(r *Row) {
 
 // openAICosts reads a line item, such as "gpt-5-mini-2025-08-07, cached input".
 func (d *decoder) openAICosts(r *Row) {
-	if d.totals(r); r.Charge == nil {
+	if d.totals(r); r.Charge == nil && r.Model == "" {
 		return
 	}
 	model, item, _ := strings.Cut(r.Model, ",")
@@ -131,6 +131,8 @@ func (d *decoder) deepSeekAmounts(r *Row) {
 	}
 	if price, _ := d.amount(fUnitPrice); price != nil {
 		r.Stated = &meter.Rates{Base: meter.Tariff{bucket: price.Shift(6)}}
+	} else if r.Kind != Other {
+		d.err = cmp.Or(d.err, errors.New("it has no price"))
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 // headLines is how far down the header may be, below titles and empty rows.
@@ -64,8 +67,14 @@ func newTableReader(r io.Reader, separator rune) *csv.Reader {
 
 // openTable reads the header, and returns a splitter for the rows below it.
 func (d *decoder) openTable(in *bufio.Reader, head []byte) (splitter, error) {
-	if !bytes.Contains(head, []byte("\n")) && bytes.Contains(bytes.TrimSpace(head), []byte("\r")) {
-		return nil, errors.New("its lines end in a bare carriage return: save it as CSV UTF-8")
+	if !bytes.Contains(head, []byte("\n")) { // Excel's "CSV (Macintosh)"
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+		in = bufio.NewReader(transform.NewReader(in, runes.Map(func(r rune) rune {
+			if r == '\r' {
+				return '\n'
+			}
+			return r
+		})))
 	}
 	h, err := findHeader(head, d.layout.Columns)
 	if err != nil {
