@@ -4,16 +4,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/internal/sim/solve"
+	"github.com/llmverify/llm-verify/internal/testenv"
 )
 
 func TestAnswersAgreeWithASecondSolver(t *testing.T) {
@@ -102,19 +100,7 @@ func TestQuestionsNeverChangeWithinAVersion(t *testing.T) {
 		q := f.Question(1, "golden", generator.Easy)
 		fmt.Fprintf(&got, "== %s version %d, levels %v, digest %x\n%s\n-> %s\n\n", f.Name, f.Version, f.Levels, all.Sum(nil)[:8], q.Text, q.Answer)
 	}
-	const path = "testdata/questions.golden"
-	if os.Getenv("UPDATE_GOLDEN") != "" {
-		if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got.String()); diff != "" {
-		t.Error(diff)
-	}
+	testenv.Golden(t, "testdata/questions.golden", got.String())
 }
 
 func TestDrawUsesEveryFamilyBeforeRepeatingOne(t *testing.T) {

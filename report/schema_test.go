@@ -13,6 +13,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/llmverify/llm-verify/evidence"
+	"github.com/llmverify/llm-verify/internal/testenv"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/scoring"
@@ -61,7 +62,7 @@ func TestSchemaIsCurrent(t *testing.T) {
 	s.Properties["schema_version"].Const = new(any(report.SchemaVersion))
 	data, err := json.MarshalIndent(s, "", " ")
 	must(t, err)
-	golden(t, schemaPath, append(data, '\n'))
+	testenv.Golden(t, schemaPath, string(data)+"\n")
 }
 
 // allowMore lets objects have fields that a later release adds.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/llmverify/llm-verify/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -21,7 +23,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 		Dir:                 filepath.Join("testdata", dir),
 		Setup:               setup,
 		RequireExplicitExec: true,
-		UpdateScripts:       os.Getenv("UPDATE_GOLDEN") != "",
+		UpdateScripts:       testenv.Updating(),
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "lane": startLane, "expand": expand},
 	})
 }

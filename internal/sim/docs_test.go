@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/llmverify/llm-verify/internal/testenv"
 )
 
 func TestTheManualListsEveryBehaviour(t *testing.T) {
@@ -30,12 +32,5 @@ func TestTheManualListsEveryBehaviour(t *testing.T) {
 	}
 	heading, _, _ := strings.Cut(tables.String(), "\n\n")
 	prose, _, _ := strings.Cut(string(page), heading)
-	switch want := prose + tables.String(); {
-	case os.Getenv("UPDATE_GOLDEN") != "":
-		if err := os.WriteFile(path, []byte(want), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	case string(page) != want:
-		t.Errorf("%s is stale: run this test with UPDATE_GOLDEN=1", path)
-	}
+	testenv.Golden(t, path, prose+tables.String())
 }
