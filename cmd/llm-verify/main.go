@@ -33,6 +33,7 @@ type cli struct {
 	Receipt    receiptCmd    `cmd:"" help:"Verify a SEAL receipt."`
 	Attest     attestCmd     `cmd:"" help:"Verify a seller's hardware attestation, or a saved TDX quote."`
 	Weights    weightsCmd    `cmd:"" help:"Make a weights digest, or examine a node's."`
+	Completion completionCmd `cmd:"" help:"Print the script that completes commands and flags in bash, zsh or fish."`
 }
 
 // A console is where a command reads and writes. Run methods take it, and a
@@ -49,16 +50,20 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
 }
 
-func execute(ctx context.Context, args []string, con *console) int {
-	parser := kong.Must(&cli{},
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(&cli{}, append(options,
 		kong.Name("llm-verify"),
 		kong.Description("Tells whether an LLM endpoint serves the model it sells and bills honestly."),
-		kong.Writers(con.out, con.err),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Bind(con),
 		kong.Vars{"version": "llm-verify " + llmverify.Version()},
-	)
+	)...)
+}
+
+func execute(ctx context.Context, args []string, con *console) int {
+	parser := newParser(kong.Writers(con.out, con.err), kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(con))
+	if os.Getenv("COMP_LINE") != "" {
+		return completeLine(parser)
+	}
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(con.err, "llm-verify: %v\nTry --help.\n", err)
