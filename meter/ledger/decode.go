@@ -202,7 +202,7 @@ func (d *decoder) row(r *Row) {
 	d.period(r)
 	d.usage(r)
 	d.charge(r)
-	switch status := strings.ToLower(c[fStatus]); {
+	switch status := strings.TrimSuffix(strings.ToLower(c[fStatus]), ".0"); {
 	case truth(c[fCancelled]) || strings.HasPrefix(status, "cancel") || status == "499":
 		r.Shows |= Cut
 	case strings.HasPrefix(status, "fail") || status == "error" || len(status) == 3 && (status[0] == '4' || status[0] == '5'):
@@ -280,7 +280,7 @@ func (d *decoder) usage(r *Row) {
 	apart := d.style.cacheApart
 	switch {
 	case c[fSemantic] != "":
-		apart = c[fSemantic] == "anthropic" || c[fSemantic] == "true"
+		apart = truth(c[fSemantic]) && !strings.EqualFold(c[fSemantic], "openai") && !strings.EqualFold(c[fSemantic], "gemini")
 	case u.Input.Set:
 	case c[fUncached] != "":
 		u.Input, u.Total, apart = n(fUncached), wire.Count{}, true

@@ -80,7 +80,7 @@ func (c *checker) checkRepeat(b *bill, e *Entry, first sighting) {
 	if m, ok := c.seen.matched[first]; ok {
 		e.Recorded, e.RecordLine = new(m.usage()), int(m.line)
 	}
-	if a, b := c.seen.files[first.file], b.File; a != nil && b != nil && *a != *b {
+	if c.seen.files[first.file] != b.File {
 		e.Charged = nil
 		e.settle(Skipped, Overlap, nil)
 		return

@@ -80,6 +80,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{text: "\ufeffMarch usage\r\n\r\nModel;Prompt Tokens;Output Tokens;Cost (EUR)\r\nm;1.200;5;0,25\r\n;;;\r\nm;7;5;1.234,5\r\nTotal;1.207;10;1.234,75\r\n", want: "4 1200 5 0.25; 6 7 5 1234.5; 7 other"},
 		{text: "model\tprompt\toutput\tcost\nm\t1,200\t5.0\t$2.5E-1\n", want: "2 1200 5 0.25"},
 		{text: "model;prompt;output;cost\rm;1.200.000;5.000;1\rm;;5;1\r", want: "2 1200000 5000 1; 3 unread it has no count of input tokens"},
+		{text: "type,model_name,quota,prompt_tokens,completion_tokens\n2.0,m,500.0,7.0,5.0\n1.0,,9,0,0\n", want: "2 7 5 0.001; 3 other"},
 		{text: head + "m,1,5,-0.25\nm,2,5,-0.5\n", want: "2 1 5 0.25; 3 2 5 0.5"},
 		{text: head + "m,1,5,0.25\nm,1,5,(0.25)\n", want: "2 1 5 0.25; 3 refund"},
 		{text: "model;prompt;output;cost\nm;1;5;1.234\n", want: `2 unread charge: "1.234" has two readings: write it with a decimal point and no thousands separator`},

@@ -131,7 +131,7 @@ func (t *tally) count(r *Row) {
 	if t.rows++; r.Kind == Request {
 		t.requests++
 	}
-	if r.File != nil && (len(t.files) == 0 || *t.files[len(t.files)-1] != *r.File) {
+	if r.File != nil && (len(t.files) == 0 || t.files[len(t.files)-1] != r.File) {
 		t.files = append(t.files, r.File)
 	}
 }

@@ -14,11 +14,12 @@ import (
 // newAPI follows calculateTextQuotaSummary in QuantumNous/new-api's service/text_quota.go.
 func (d *decoder) newAPI(r *Row) {
 	c := &d.cells
-	switch c[fType] {
-	case "", "2":
-	case "5":
+	const consumed, failed, refunded = 2, 5, 6
+	switch d.count(fType) {
+	case 0, consumed:
+	case failed:
 		r.Shows |= Failed
-	case "6":
+	case refunded:
 		r.Kind = Refund
 	default:
 		r.Kind = Other

@@ -159,7 +159,9 @@ func KeepLedger(ctx context.Context, c *probes.Case, rows ledger.Rows, rates *me
 		}
 		return nil
 	})
-	if err != nil {
+	if earlier, _ := probes.Note[keptLedger](c, "ledger", nil); err != nil && len(earlier.Rows) > 0 {
+		return false, err // a reading that was cut short does not replace one that was not
+	} else if err != nil {
 		k = keptLedger{Problem: err.Error()}
 	}
 	probes.Note(c, "ledger", func() keptLedger { return k })
