@@ -204,6 +204,9 @@ func (b *bill) allowance() decimal.Decimal {
 	if n := places(*b.Charge); n > 6 || n == 6 && !multiple(*b.Charge, credit) {
 		unit = decimal.New(1, -n)
 	}
+	if by := b.rates.Multiplier; by != nil && by.IsPositive() && multiple(*b.Charge, credit.Mul(*by)) {
+		unit = decimal.Max(unit, credit.Mul(*by)) // rounded before the group ratio
+	}
 	for _, declared := range [...]*decimal.Decimal{b.unit, b.Unit} {
 		if declared != nil {
 			unit = decimal.Max(unit, *declared)

@@ -30,7 +30,7 @@ func (c *checker) explain(b *bill) bool {
 		b.cause = NotCharged
 		return true
 	}
-	if ratio := b.model.ratio; ratio != nil && b.fits(b.due.Mul(*ratio)) {
+	if ratio := b.model.ratio; ratio != nil && b.scaledBy(*ratio) {
 		b.diagnosis = diagnosis{WrongRate, ratio, true}
 		return true
 	}
@@ -60,6 +60,16 @@ func (c *checker) explain(b *bill) bool {
 		}
 	}
 	return false
+}
+
+// scaledBy reports whether the charge is the due times a ratio, rounded to credits after that or before.
+func (b *bill) scaledBy(ratio decimal.Decimal) bool {
+	gap := b.Charge.Sub(b.due.Mul(ratio))
+	if b.within(gap) {
+		return true
+	}
+	unit := credit.Mul(ratio)
+	return gap.Abs().LessThan(unit) && multiple(*b.Charge, unit)
 }
 
 // roundedTo reports whether the charge is one of the two multiples of a unit that are next to the due.
@@ -130,7 +140,7 @@ func (b *bill) nearRatio() *decimal.Decimal {
 	}
 	exact := b.Charge.DivRound(b.due, 8)
 	for n := range int32(7) {
-		if ratio := exact.Round(n); b.fits(b.due.Mul(ratio)) {
+		if ratio := exact.Round(n); b.scaledBy(ratio) {
 			return &ratio
 		}
 	}
@@ -185,7 +195,7 @@ func commonRatio(bills []*bill) (best *decimal.Decimal, most int) {
 		if ratio == nil {
 			continue
 		}
-		fits := func(b *bill) bool { return b.fits(b.due.Mul(*ratio)) }
+		fits := func(b *bill) bool { return b.scaledBy(*ratio) }
 		if n := count(bills, fits); n > most && slices.ContainsFunc(bills, func(b *bill) bool { return fits(b) && !b.isLong() }) {
 			best, most = ratio, n
 		}

@@ -115,16 +115,21 @@ func TestHabits(t *testing.T) {
 			return d.Mul(number(by)).Div(number(unit)).Ceil().Mul(number(unit))
 		}
 	}
+	roundedFirst := func(d decimal.Decimal, r *rand.Rand) decimal.Decimal {
+		return up("1", "0.000002")(d, r).Mul(number("1.37"))
+	}
 	for name, c := range map[string]struct {
 		charge  charge
 		terms   string
 		outcome string
 		cause   Cause
 	}{
-		"credits":        {up("1", "0.000002"), "", "pass", ""},
-		"declared ratio": {up("1.5", "0.000002"), "multiplier: 1.5", "pass", ""},
-		"declared cents": {up("1", "0.01"), "places: 2", "pass", ""},
-		"four places":    {func(d decimal.Decimal, _ *rand.Rand) decimal.Decimal { return d.Round(4) }, "", "pass", ""},
+		"credits":           {up("1", "0.000002"), "", "pass", ""},
+		"declared ratio":    {up("1.5", "0.000002"), "multiplier: 1.5", "pass", ""},
+		"ratio on credits":  {roundedFirst, "multiplier: 1.37", "pass", ""},
+		"markup on credits": {roundedFirst, "", "fail", WrongRate},
+		"declared cents":    {up("1", "0.01"), "places: 2", "pass", ""},
+		"four places":       {func(d decimal.Decimal, _ *rand.Rand) decimal.Decimal { return d.Round(4) }, "", "pass", ""},
 		"floating point": {func(d decimal.Decimal, _ *rand.Rand) decimal.Decimal {
 			return decimal.NewFromFloat(d.InexactFloat64() / 3 * 3)
 		}, "", "pass", ""},
