@@ -10,17 +10,22 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 
 	llmverify "github.com/llmverify/llm-verify"
 )
 
 const (
-	lanesVersion = 1
-	maxLanesSize = 4 << 20
+	lanesVersion  = 1
+	maxLanesSize  = 4 << 20
+	maxLanesDepth = 64
 )
 
 // A lanesFile is what compare reads. Its settings are run's flags, and are parsed as those are.
@@ -39,12 +44,21 @@ func readLanes(r io.Reader) (*lanesFile, error) {
 	if len(data) > maxLanesSize {
 		return nil, errors.New("a file of lanes is at most 4 MiB")
 	}
+	root, err := parseYAML(data)
+	if err != nil {
+		return nil, err
+	}
 	var f lanesFile
-	var root ast.Node
-	if err = yaml.Unmarshal(data, &root); err == nil && root != nil && root.Type() == ast.SequenceType {
-		err = yaml.Unmarshal(data, &f.Lanes)
-	} else if err == nil {
-		err = yaml.UnmarshalWithOptions(data, &f, yaml.DisallowUnknownField())
+	switch root := root.(type) {
+	case *ast.SequenceNode:
+		err = yaml.NodeToValue(root, &f.Lanes)
+	case *ast.MappingNode:
+		for _, pair := range root.Values {
+			if key, ok := pair.Key.(*ast.StringNode); ok {
+				key.Value = strings.ToLower(key.Value)
+			}
+		}
+		err = yaml.NodeToValue(root, &f, yaml.DisallowUnknownField())
 	}
 	switch {
 	case f.Version > lanesVersion:
@@ -56,6 +70,45 @@ func readLanes(r io.Reader) (*lanesFile, error) {
 		return nil, fmt.Errorf("the file needs a list of 1 to %d lanes, each with a base_url and a model", llmverify.MostLanes)
 	}
 	return &f, nil
+}
+
+// parseYAML returns a file's one document, or nil. Its errors do not quote the source, since a line may hold a key.
+func parseYAML(data []byte) (root ast.Node, err error) {
+	if !utf8.Valid(data) {
+		return nil, errors.New("the file is not UTF-8: save it as that")
+	}
+	tokens := lexer.Tokenize(string(data))
+	// The parser's memory grows with the square of the depth.
+	depth := 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			depth++
+		case token.SequenceEndType, token.MappingEndType:
+			depth--
+		}
+		if depth > maxLanesDepth || (t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType) && t.Position.Column > 2*maxLanesDepth {
+			return nil, fmt.Errorf("line %d is nested more than %d deep", t.Position.Line, maxLanesDepth)
+		}
+	}
+	file, err := parser.Parse(tokens, 0)
+	if err != nil {
+		message := yaml.FormatError(err, false, false)
+		if before, _, found := strings.Cut(string(data), "\u00a0"); found {
+			message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", 1+strings.Count(before, "\n"))
+		}
+		return nil, errors.New(message)
+	}
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if root != nil {
+			return nil, fmt.Errorf("a second document begins at line %d: put all the lanes in one list", doc.Body.GetToken().Position.Line)
+		}
+		root = doc.Body
+	}
+	return root, nil
 }
 
 // laneSettings maps a flag's name, in any case and with - or _, to its value.
@@ -74,44 +127,70 @@ func (s laneSettings) flags() (map[string][]string, error) {
 		if err := yaml.Unmarshal(raw, &node); err != nil {
 			return nil, fmt.Errorf("%s: %s", key, yaml.FormatError(err, false, false))
 		}
-		switch node := node.(type) {
+		var items []ast.Node
+		switch node := bare(node).(type) {
 		case nil, *ast.NullNode:
-			flags[name] = nil
 		case *ast.SequenceNode:
-			for _, item := range node.Values {
-				flags[name] = append(flags[name], scalar(item))
-			}
+			items = node.Values
 		case *ast.MappingNode:
-			if name != "header" {
+			if name == "body" {
 				body, err := yaml.YAMLToJSON(raw)
 				if flags[name] = []string{string(body)}; err != nil {
 					return nil, fmt.Errorf("%s: %s", key, yaml.FormatError(err, false, false))
 				}
-				break
+				continue
 			}
 			for _, pair := range node.Values {
-				flags[name] = append(flags[name], scalar(pair))
+				items = append(items, pair)
 			}
 		default:
-			flags[name] = []string{scalar(node)}
+			items = []ast.Node{node}
+		}
+		flags[name] = nil
+		for _, item := range items {
+			value, ok := scalar(item, name == "header")
+			if !ok {
+				return nil, fmt.Errorf("%s has a list or a mapping where a value should be; put a value that holds [, { or a colon in quotes", key)
+			}
+			if variable, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(variable, "}") {
+				return nil, fmt.Errorf("%s: variables are not expanded; write the value, or name a key's variable with api_key_env", key)
+			}
+			flags[name] = append(flags[name], value)
 		}
 	}
 	return flags, nil
 }
 
-// scalar returns a value's text. A header written without quotes is a pair.
-func scalar(node ast.Node) string {
+// bare returns a value without its anchor or tag.
+func bare(node ast.Node) ast.Node {
 	switch node := node.(type) {
+	case *ast.AnchorNode:
+		return bare(node.Value)
+	case *ast.TagNode:
+		return bare(node.Value)
+	}
+	return node
+}
+
+// scalar returns a single value's text. A header written without quotes is a pair.
+func scalar(node ast.Node, pair bool) (text string, ok bool) {
+	switch node := bare(node).(type) {
+	case *ast.NullNode:
+		return "", true
 	case *ast.LiteralNode:
-		return strings.TrimSpace(node.Value.Value)
-	case *ast.MappingValueNode:
-		return scalar(node.Key) + ": " + scalar(node.Value)
+		return strings.TrimSpace(node.Value.Value), true
 	case *ast.MappingNode:
 		if len(node.Values) == 1 {
-			return scalar(node.Values[0])
+			return scalar(node.Values[0], pair)
 		}
+	case *ast.MappingValueNode:
+		name, _ := scalar(node.Key, false)
+		value, ok := scalar(node.Value, false)
+		return name + ": " + value, ok && pair
+	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		return node.GetToken().Value, true
 	}
-	return node.GetToken().Value
+	return "", false
 }
 
 // parseFlags fills a struct of flags.
@@ -119,10 +198,18 @@ func parseFlags(flags map[string][]string, into any) error {
 	parser := kong.Must(into, kong.NoDefaultHelp())
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
-		if !slices.ContainsFunc(parser.Model.Flags, func(f *kong.Flag) bool { return f.Name == name }) || slices.Contains([]string{"seed", "dry-run", "env-file"}, name) {
+		i := slices.IndexFunc(parser.Model.Flags, func(f *kong.Flag) bool { return f.Name == name })
+		if i < 0 || slices.Contains([]string{"seed", "dry-run", "env-file"}, name) {
 			return fmt.Errorf("there is no setting %q here; docs/compare.md lists them", name)
 		}
+		flag := parser.Model.Flags[i]
+		if len(flags[name]) > 1 && !flag.IsSlice() {
+			return fmt.Errorf("%s takes one value, not a list", name)
+		}
 		for _, value := range flags[name] {
+			if digits := strings.TrimLeft(value, "0"); flag.Target.CanInt() && digits != "" && strings.Trim(digits, "0123456789") == "" {
+				value = digits // kong would read 010 as octal
+			}
 			args = append(args, "--"+name+"="+value)
 		}
 	}
@@ -195,8 +282,11 @@ func listedEntry(ctx context.Context, s settings, dir string, flags map[string][
 	if l.Lane.BaseURL == "" || l.Lane.Model == "" {
 		return e, errors.New("it needs a base_url and a model")
 	}
-	for _, path := range []*string{&l.Lane.CAFile, &l.Test.Tokenizer, &l.Against.Reference, &l.Sending.Prices} {
-		if *path != "" && !filepath.IsAbs(*path) {
+	for name, path := range map[string]*string{
+		"ca-file": &l.Lane.CAFile, "tokenizer": &l.Test.Tokenizer, "tensorseed-config": &l.Test.TensorseedConfig,
+		"reference": &l.Against.Reference, "prices": &l.Sending.Prices,
+	} {
+		if len(flags[name]) > 0 && *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -13,13 +12,15 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const defaultEnvFile = ".env"
+const (
+	defaultEnvFile = ".env"
+	maxEnvSize     = 1 << 20
+)
 
 // settings are the variables of a .env file, which beat the process's own.
 type settings map[string]string
 
-// readSettings reads KEY=value lines. Nothing is expanded, so a key may hold
-// "$", and the first of two lines wins, as in the Rust llm-verify.
+// readSettings passes over a missing file, as the Rust llm-verify does.
 func readSettings(path string) (settings, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -32,18 +33,47 @@ func readSettings(path string) (settings, error) {
 	if info, err := f.Stat(); err == nil && info.IsDir() && path == defaultEnvFile {
 		return nil, nil // a Python environment
 	}
-	s := settings{}
-	lines := bufio.NewScanner(text(f))
-	lines.Buffer(nil, 1<<20)
-	for lines.Scan() {
-		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(lines.Text()), "export "), "=")
-		name = strings.ToUpper(strings.TrimSpace(name))
-		if _, seen := s[name]; found && !seen && !strings.HasPrefix(name, "#") {
-			s[name] = unquote(strings.TrimSpace(value))
-		}
+	s, err := parseSettings(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
+	return s, nil
+}
+
+// parseSettings reads NAME=value lines. Nothing is expanded, so a key may hold
+// "$", and the first of two lines wins, as in the Rust llm-verify. Other programs
+// share the file, so a line that cannot be read is an error only if it is ours.
+func parseSettings(r io.Reader) (settings, error) {
+	data, err := io.ReadAll(io.LimitReader(text(r), maxEnvSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > maxEnvSize:
+		return nil, errors.New("a file of variables is at most 1 MiB")
+	}
+	s := settings{}
+	for n, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n") {
+		name, value, found := strings.Cut(line, "=")
+		words := strings.Fields(strings.ToUpper(name))
+		if len(words) > 1 && (words[0] == "EXPORT" || words[0] == "SET") {
+			words = words[1:]
+		}
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		name = strings.TrimPrefix(words[0], "$ENV:")
+		value, closed := unquote(value)
+		// The line is not quoted, since it may hold a key.
+		switch ours, assigns := strings.Contains(name, "LLM_VERIFY_"), found && len(words) == 1 && !strings.ContainsAny(name, `:"'`); {
+		case ours && !assigns && (len(words) > 1 || strings.ContainsAny(name, `:"'`)):
+			return nil, fmt.Errorf("line %d should be NAME=value", n+1)
+		case ours && !closed:
+			return nil, fmt.Errorf("line %d has a quote that is curly or is not closed", n+1)
+		case assigns:
+			if _, seen := s[name]; !seen {
+				s[name] = value
+			}
+		}
 	}
 	return s, nil
 }
@@ -51,14 +81,23 @@ func readSettings(path string) (settings, error) {
 // text decodes a file that may begin with a byte-order mark.
 func text(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
-func unquote(value string) string {
+// unquote removes a value's quotes and the comment after it, and reports whether its quotes were in order.
+func unquote(written string) (value string, closed bool) {
+	written = strings.ReplaceAll(written, "\t#", " #")
+	value = strings.TrimSpace(written)
 	if value != "" && (value[0] == '"' || value[0] == '\'') {
-		if end := strings.LastIndexByte(value, value[0]); end > 0 {
-			return value[1:end]
+		for end := 1; end < len(value); end++ {
+			if value[end] != value[0] {
+				continue
+			}
+			if rest := strings.TrimSpace(value[end+1:]); rest == "" || rest[0] == '#' && value[end+1] == ' ' {
+				return value[1:end], true
+			}
 		}
 	}
-	value, _, _ = strings.Cut(" "+value, " #")
-	return strings.TrimSpace(value)
+	value, _, _ = strings.Cut(written, " #")
+	value = strings.TrimSpace(value)
+	return value, strings.IndexAny(value, `"'“‘`) != 0
 }
 
 // A setting is a variable's value, and where it was found.

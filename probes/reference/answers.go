@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
@@ -109,6 +111,7 @@ func (a *Answers) words(text string) []string {
 }
 
 func (a *Answers) word(text string) string {
+	text = norm.NFKC.String(text) // or an accent stored apart from its letter would end the word
 	fields := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	if digits := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsDigit(r) }); a.Numeric && len(digits) > 0 {
 		return digits[len(digits)-1] // after any restating of the range

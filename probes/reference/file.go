@@ -15,6 +15,7 @@
 package reference
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -65,7 +66,7 @@ func Read(r io.Reader) (*File, error) {
 		return nil, errors.New("a reference is at most 64 MiB")
 	case f.Version > Version:
 		return nil, fmt.Errorf("the reference has format version %d, and this llm-verify reads up to %d: upgrade it", f.Version, Version)
-	case f.Version == 0 && json.Valid(data):
+	case f.Version == 0 && json.Valid(data) && !bytes.Contains(data, []byte(`"reference_version"`)):
 		return nil, ErrOtherJSON
 	case err != nil:
 		return nil, fmt.Errorf("this is not a whole reference (%w): make one with `llm-verify enrol`", err)

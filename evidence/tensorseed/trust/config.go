@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -109,12 +110,8 @@ func Load(path string) (*Config, error) {
 
 // Parse reads the text of the file at path.
 func Parse(path string, text []byte) (*Config, error) {
-	var f file
-	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &f); err != nil {
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := at.Position()
-			return nil, fmt.Errorf("line %d: %w", line, err)
-		}
+	f, err := decode(text)
+	if err != nil {
 		return nil, err
 	}
 	c := &Config{
@@ -124,17 +121,44 @@ func Parse(path string, text []byte) (*Config, error) {
 	if c.Client.CoinAPIs == nil {
 		c.Client.CoinAPIs = []string{"https://api.coinset.org"}
 	}
-	var err error
 	if c.StateDir, err = beside(path, cmp.Or(f.File.StateDir, "tensorseed-state")); err != nil {
 		return nil, err
 	}
 	if c.MaxSkew, err = (&Config{MaxSkew: tensorseed.DefaultMaxSkew}).Skew(f.Verify.MaxSkew); err != nil {
 		return nil, fmt.Errorf("max_skew_secs: %w", err)
 	}
-	if backend := cmp.Or(f.Catalog.Backend, "file"); backend != "file" {
+	if backend := cmp.Or(f.Catalog.Backend, "file"); !strings.EqualFold(backend, "file") {
 		return nil, fmt.Errorf("backend is %q; only file catalogs can be read", backend)
 	}
 	return c, c.validate()
+}
+
+func decode(text []byte) (f file, err error) {
+	if !utf8.Valid(text) {
+		return f, errors.New("the file is not UTF-8: save it as that")
+	}
+	err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF")))).DisallowUnknownFields().Decode(&f)
+	// Tensorseed has keys that we do not read, even in our tables. But one of ours with a hyphen would quietly get its default.
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		for _, e := range unknown.Errors {
+			key := strings.ToLower(strings.Join(e.Key(), "."))
+			table, _, _ := strings.Cut(strings.ReplaceAll(key, "-", "_"), ".")
+			if strings.Contains(key, "-") && slices.Contains([]string{"catalog", "file", "chia", "verify", "catalogs", "follow_lists"}, table) {
+				line, _ := e.Position()
+				return f, fmt.Errorf("line %d: write %s with _ in place of -", line, key)
+			}
+		}
+		return f, nil
+	}
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := at.Position()
+		// The rest of this message spells out a Go type.
+		if kind, _, found := strings.Cut(strings.TrimPrefix(at.Error(), "toml: cannot decode TOML "), " into struct field"); found {
+			return f, fmt.Errorf("line %d: this key does not take a value of type %s", line, kind)
+		}
+		return f, fmt.Errorf("line %d: %w", line, err)
+	}
+	return f, err
 }
 
 // pin fills in the official catalog's values, but only for the official key:

@@ -27,13 +27,17 @@ func load(t *testing.T, text string) *Config {
 }
 
 func TestParse(t *testing.T) {
-	if c := must(Parse("c.toml", []byte("\uFEFF[torrent]\r\nport = 1\r\n"))); !reflect.DeepEqual(c.Default, catalog.Official()) || c.MaxSkew != 300*time.Second {
+	if c := must(Parse("c.toml", []byte("\uFEFF[torrent]\r\nmax-peers = 1\r\n[catalog]\r\nbackend = 'File'\r\ncache = 1\r\n"))); !reflect.DeepEqual(c.Default, catalog.Official()) || c.MaxSkew != 300*time.Second {
 		t.Errorf("%+v", c)
 	}
 	other := tt.NewPublisher(t, "other").Pin.Key
 	for text, want := range map[string]string{
 		"[catalog]\nname = 'mine'":                             "publisher_pubkey is missing",
 		"[catalog]\nchain_check = 'strcit'":                    "not off, warn or strict",
+		"[catalog]\nchain-check = 'off'":                       "line 2: write catalog.chain-check with _",
+		"[[follow-lists]]\nname = 'a'":                         "with _ in place of -",
+		"[verify]\nmax_skew_secs = '5'":                        "line 2: this key does not take a value of type string",
+		"# caf\xe9":                                            "not UTF-8",
 		"[catalog]\nbackend = 'chia'":                          "only file catalogs",
 		"\n[catalog]\npublisher_pubkey = 'RW'":                 "line 3",
 		"[verify]\nmax_skew_secs = 0":                          "1 to 604800",
