@@ -76,7 +76,7 @@ are those of every command except [´tensorseed´](tensorseed.md).
 func TestCommandsPage(t *testing.T) {
 	var page strings.Builder
 	page.WriteString(generatedNote + strings.ReplaceAll(commandsIntroduction, "´", "`"))
-	commands := newParser().Model.Children
+	commands := newParser(&cli{}).Model.Children
 	for _, c := range commands {
 		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |\n", c.Name, helpCell(c.Help))
 	}

@@ -172,7 +172,7 @@ func (r *docReader) command(ctx context.Context, args []string, run interp.ExecH
 	if slices.Contains(args, "--help") || slices.Contains(args, "--version") {
 		return run(ctx, args)
 	}
-	parsed, err := newParser().Parse(args[1:])
+	parsed, err := newParser(&cli{}).Parse(args[1:])
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -50,8 +53,22 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
 }
 
-func newParser(options ...kong.Option) *kong.Kong {
-	return kong.Must(&cli{}, append(options,
+// grammarFor returns a cli whose commands are empty unless args could choose them.
+// Reading the tags of every flag would be a third of the time to start.
+func grammarFor(args []string) any {
+	fields := slices.Collect(reflect.TypeFor[cli]().Fields())
+	for i, f := range fields {
+		_, isCommand := f.Tag.Lookup("cmd")
+		named := slices.Contains(args, strings.ToLower(f.Name)) || slices.Contains(args, f.Tag.Get("aliases"))
+		if isCommand && !named && f.Tag.Get("default") == "" {
+			fields[i].Type = reflect.TypeFor[struct{}]()
+		}
+	}
+	return reflect.New(reflect.StructOf(fields)).Interface()
+}
+
+func newParser(grammar any, options ...kong.Option) *kong.Kong {
+	return kong.Must(grammar, append(options,
 		kong.Name("llm-verify"),
 		kong.Description("Tells whether an LLM endpoint serves the model it sells and bills honestly."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -60,10 +77,10 @@ func newParser(options ...kong.Option) *kong.Kong {
 }
 
 func execute(ctx context.Context, args []string, con *console) int {
-	parser := newParser(kong.Writers(con.out, con.err), kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(con))
 	if os.Getenv("COMP_LINE") != "" {
-		return completeLine(parser)
+		return completeLine(newParser(&cli{}, kong.Writers(con.out, con.err)))
 	}
+	parser := newParser(grammarFor(args), kong.Writers(con.out, con.err), kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(con))
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(con.err, "llm-verify: %v\nTry --help.\n", err)
