@@ -144,6 +144,19 @@ func (f Fetch) PostJSON(ctx context.Context, address string, in any) (*Response,
 	return f(ctx, Request{Method: http.MethodPost, URL: address, Header: header, Body: body})
 }
 
+// ReadAtMost reads all of r, and refuses more than limit bytes. Length is what r declares, or -1.
+func ReadAtMost(r io.Reader, limit, length int64) ([]byte, error) {
+	// A declared length costs the sender nothing, so it reserves little.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 1<<20)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
+		return nil, err
+	}
+	if int64(body.Len()) > limit {
+		return nil, fmt.Errorf("larger than the limit of %d bytes", limit)
+	}
+	return body.Bytes(), nil
+}
+
 // Over returns a Fetch that sends through transport, or through
 // [http.DefaultTransport] if that is nil.
 func Over(transport http.RoundTripper) Fetch {
@@ -166,13 +179,9 @@ func Over(transport http.RoundTripper) Fetch {
 			return nil, err
 		}
 		defer resp.Body.Close()
-		limit := cmp.Or(r.Limit, DefaultLimit)
-		body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+		body, err := ReadAtMost(resp.Body, cmp.Or(r.Limit, DefaultLimit), resp.ContentLength)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.URL, err)
-		}
-		if int64(len(body)) > limit {
-			return nil, fmt.Errorf("%s: larger than the limit of %d bytes", r.URL, limit)
 		}
 		answer := &Response{Status: resp.StatusCode, Header: resp.Header, Body: body}
 		if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {

@@ -22,8 +22,8 @@ type attestCmd struct {
 	Capability []string      `placeholder:"TEXT" help:"What the seller advertises, such as verifier.seal-node (default: found by asking it)."`
 	Output     adviceFlags   `embed:""`
 
-	TDX   tdxFlags `embed:"" group:"What to accept"`
-	Clock tsClock  `embed:"" group:"What to accept"`
+	TDX   tdxFlags  `embed:"" group:"What to accept"`
+	Clock clockFlag `embed:"" group:"What to accept"`
 
 	Quote      string `placeholder:"FILE" group:"A saved quote, in place of a seller" help:"A TDX quote: raw, hex or base64."`
 	EventLog   string `placeholder:"FILE" group:"A saved quote, in place of a seller" help:"Its dstack event log."`
@@ -93,7 +93,7 @@ type attestOutput struct {
 
 func (c *attestCmd) print(con *console, out attestOutput) error {
 	if c.Output.JSON {
-		return tsJSON(con.out, out)
+		return printJSON(con.out, out)
 	}
 	conclusion := summary(out.Outcome, out.Claims)
 	if out.Reason != "" {
@@ -105,14 +105,14 @@ func (c *attestCmd) print(con *console, out attestOutput) error {
 	printChecks(con.out, out.Claims, conclusion)
 	switch {
 	case out.Verifier == antseed.TEEID && c.Verifier.PeerID == "":
-		tsLine(con.out, "Give it with --peer-id.")
+		printLine(con.out, "Give it with --peer-id.")
 	case out.Outcome == evidence.NotChecked && out.Claims.Get(tdx.CheckSignature).Outcome == evidence.Passed && c.TDX.Collateral+c.TDX.CollateralService == "":
-		tsLine(con.out, "Give --collateral-service or --collateral to check revocation and the patch level.")
+		printLine(con.out, "Give --collateral-service or --collateral to check revocation and the patch level.")
 	case out.TLSKey != "":
-		tsLine(con.out, "To audit this node, give run --tls-key %s", out.TLSKey)
+		printLine(con.out, "To audit this node, give run --tls-key %s", out.TLSKey)
 	}
 	if out.Route && out.Outcome != evidence.Passed && !c.Verifier.NoVerifier {
-		tsLine(con.out, "This is advice; --require-verifier refuses such a seller.")
+		printLine(con.out, "This is advice; --require-verifier refuses such a seller.")
 	}
 	return nil
 }
@@ -154,7 +154,7 @@ func (c *attestCmd) checkQuote(ctx context.Context, con *console, quotes tdx.Ver
 	out.Result = antseed.Result{Outcome: checks.Require(tdx.CheckSignature, tdx.CheckTCB), Claims: checks}
 	if !c.Output.JSON {
 		printChecks(con.out, checks, summary(out.Outcome, checks))
-	} else if err := tsJSON(con.out, out); err != nil {
+	} else if err := printJSON(con.out, out); err != nil {
 		return err
 	}
 	return gate(out.Outcome)

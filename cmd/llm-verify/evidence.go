@@ -2,13 +2,8 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 
@@ -21,29 +16,6 @@ import (
 	"github.com/llmverify/llm-verify/evidence/tdx"
 	"github.com/llmverify/llm-verify/evidence/weights"
 )
-
-// evidenceSchema is the version of the JSON that receipt, attest and weights print.
-const evidenceSchema = 1
-
-// maxEvidence bounds a saved document, request or response.
-const maxEvidence = 64 << 20
-
-// readEvidence parses the file or URL that a flag names, or returns zero if it names none.
-func readEvidence[T any](ctx context.Context, flag, source string, parse func([]byte) (T, error)) (value T, err error) {
-	if source == "" {
-		return value, nil
-	}
-	data, err := tsRead(ctx, source, maxEvidence)
-	if err == nil {
-		value, err = parse(data)
-	}
-	if err != nil {
-		return value, fmt.Errorf("%s: %w", flag, err)
-	}
-	return value, nil
-}
-
-func verbatim(data []byte) ([]byte, error) { return data, nil }
 
 // tdxFlags say which hardware and software to accept.
 type tdxFlags struct {
@@ -100,18 +72,6 @@ func (f *verifierFlags) policy() (p antseed.Policy, peer string, err error) {
 	return p, peer, nil
 }
 
-// parseEach applies parse to the values of a repeatable flag.
-func parseEach[T any](flag string, texts []string, parse func(string) (T, error)) (values []T, err error) {
-	for _, text := range texts {
-		value, err := parse(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", flag, err)
-		}
-		values = append(values, value)
-	}
-	return values, nil
-}
-
 // hubAt returns the Hub at an address. HF_TOKEN goes only to Hugging Face, or to the HF_ENDPOINT beside it.
 func hubAt(address string) (*weights.Hub, error) {
 	if _, err := evidence.ParseURL(address); err != nil {
@@ -162,106 +122,4 @@ func (f *evidenceFlags) apply(ctx context.Context, cfg *llmverify.Config) (err e
 		cfg.Transport, err = pinTLSKey(cfg.Transport, origin(cfg.Lane.URL), tdx.BareHash(f.TLSKey))
 	}
 	return err
-}
-
-// selfSigned returns a transport that asks no certificate authority, and leaves the judging to accept.
-// A SEAL node's certificate is vouched for by its quote, and does not name its host.
-func selfSigned(accept func(key string) error) *http.Transport {
-	t := llmverify.NewTransport()
-	t.TLSClientConfig = &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-		sum := sha256.Sum256(s.PeerCertificates[0].RawSubjectPublicKeyInfo)
-		return accept(hex.EncodeToString(sum[:]))
-	}}
-	return t
-}
-
-// A pinnedOrigin sends one origin's requests through a transport of its own.
-type pinnedOrigin struct {
-	origin       string
-	pinned, rest http.RoundTripper
-}
-
-func (p pinnedOrigin) RoundTrip(r *http.Request) (*http.Response, error) {
-	if strings.EqualFold(r.URL.Scheme+"://"+r.URL.Host, p.origin) {
-		return p.pinned.RoundTrip(r)
-	}
-	return p.rest.RoundTrip(r)
-}
-
-func pinTLSKey(rest http.RoundTripper, origin, pin string) (http.RoundTripper, error) {
-	if raw, err := hex.DecodeString(pin); err != nil || len(raw) != sha256.Size {
-		return nil, errors.New("--tls-key is a SHA-256 hash in hex, as `llm-verify attest` prints it")
-	}
-	if !strings.HasPrefix(origin, "https://") {
-		return nil, errors.New("--tls-key needs an https address")
-	}
-	if rest == nil {
-		rest = llmverify.NewTransport()
-	}
-	return pinnedOrigin{origin, selfSigned(func(key string) error {
-		if key != pin {
-			return fmt.Errorf("its TLS key is %s, not the pinned one; a SEAL node's changes when it restarts, so attest it again", key)
-		}
-		return nil
-	}), rest}, nil
-}
-
-// printChecks writes one line for each check, and then the conclusion.
-func printChecks(w io.Writer, checks evidence.Checks, conclusion string) {
-	for _, check := range checks {
-		mark := outcomeWord(check.Outcome)
-		if check.Warning {
-			mark += "!"
-		}
-		tsLine(w, "%-12s %-17s %s", mark, check.Name, check.Why)
-	}
-	if len(checks) > 0 {
-		fmt.Fprintln(w)
-	}
-	tsLine(w, "%s", conclusion)
-}
-
-func outcomeWord(o evidence.Outcome) string { return strings.ReplaceAll(o.String(), "_", " ") }
-
-// summary concludes checks that gate, and never lets a pass hide what it left out.
-func summary(outcome evidence.Outcome, checks evidence.Checks) string {
-	failure, _ := checks.Failure()
-	switch left := len(checks.With(evidence.NotChecked)); {
-	case outcome == evidence.Failed:
-		return "FAILED at " + failure.Name + "."
-	case outcome == evidence.NotChecked:
-		return "NOT VERIFIED: a check that is needed could not be made."
-	case left > 0:
-		return fmt.Sprintf("PASSED as far as checked: %d of %d checks were not made.", left, len(checks))
-	}
-	return "PASSED."
-}
-
-// gate turns the outcome of checks that must pass into an exit code.
-func gate(outcome evidence.Outcome) error {
-	switch outcome {
-	case evidence.Passed:
-		return nil
-	case evidence.Failed:
-		return &exitError{code: exitProof}
-	}
-	return &exitError{code: exitInconclusive}
-}
-
-// unreachable marks an error in fetching evidence, which is not the user's mistake.
-func unreachable(what string, err error) error {
-	return &exitError{code: exitInconclusive, err: fmt.Errorf("could not get %s: %w", what, err)}
-}
-
-// adviceFlags belong to commands whose findings are at worst "watch".
-type adviceFlags struct {
-	JSON   bool   `help:"Print JSON."`
-	FailOn string `placeholder:"OUTCOME" enum:",fail,watch" default:"" help:"With watch, exit 1 on that outcome too."`
-}
-
-func (f adviceFlags) exit(watch bool) error {
-	if watch && f.FailOn == "watch" {
-		return &exitError{code: exitStatistic}
-	}
-	return nil
 }

@@ -93,9 +93,9 @@ func (c *receiptVerifyCmd) Run(ctx context.Context, con *console) error {
 	if !c.JSON {
 		printChecks(con.out, out.Checks, summary(out.Outcome, out.Checks))
 		if e.Receipt != nil && e.Node == nil && len(v.Keys) == 0 {
-			tsLine(con.out, "Name the signer with --router, --keys or --key, or for a node's receipt --node or --attestation.")
+			printLine(con.out, "Name the signer with --router, --keys or --key, or for a node's receipt --node or --attestation.")
 		}
-	} else if err := tsJSON(con.out, out); err != nil {
+	} else if err := printJSON(con.out, out); err != nil {
 		return err
 	}
 	return gate(out.Outcome)
@@ -145,7 +145,7 @@ func (c *receiptVerifyCmd) verifier(ctx context.Context) (v *seal.Verifier, err 
 
 // exchange reads the saved request, response and receipt.
 func (c *receiptVerifyCmd) exchange(ctx context.Context) (e seal.Evidence, err error) {
-	header, headerErr := readEvidence(ctx, "--headers", c.Headers, func(dump []byte) (http.Header, error) { return tsHeaders(string(dump)), nil })
+	header, headerErr := readEvidence(ctx, "--headers", c.Headers, func(dump []byte) (http.Header, error) { return parseHeaders(string(dump)), nil })
 	body, bodyErr := readEvidence(ctx, "--response", c.Response, verbatim)
 	file, fileErr := readEvidence(ctx, "the receipt", c.Receipt, verbatim)
 	e.Request, err = readEvidence(ctx, "--request", c.Request, verbatim)

@@ -21,7 +21,7 @@ type nodeFlags struct {
 	Nonce       seal.Hash `placeholder:"HEX" and:"nonce" help:"The nonce that you sent for that."`
 	ModelDigest string    `placeholder:"DIGEST" help:"The model that it must serve, as weights digest --seal prints it."`
 	TDX         tdxFlags  `embed:""`
-	Clock       tsClock   `embed:""`
+	Clock       clockFlag `embed:""`
 
 	Provider  string `placeholder:"ID" help:"Its provider's id at the router."`
 	Bundles   string `placeholder:"FILE" help:"The provider's measurement bundles."`

@@ -88,8 +88,13 @@ func (d *duration) UnmarshalText(text []byte) error {
 		s += "s"
 	}
 	parsed, err := time.ParseDuration(s)
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		parsed = time.Duration(n) * 24 * time.Hour
+	}
 	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a time: write seconds, or 500ms, 10m or 1h", text)
+		return fmt.Errorf("%q is not a time: write seconds, or 500ms, 10m, 1h or 30d", text)
 	}
 	*d = duration(parsed)
 	return nil

@@ -1,16 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/evidence/tensorseed"
@@ -72,17 +65,6 @@ func tsExit(v tensorseed.Verdict) error {
 	return &exitError{code: tsExitError}
 }
 
-type tsClock struct {
-	At time.Time `placeholder:"RFC3339" help:"Judge as of this time, for evidence that you stored."`
-}
-
-func (c tsClock) now() time.Time {
-	if c.At.IsZero() {
-		return time.Now()
-	}
-	return c.At
-}
-
 type tsRevocationFlags struct {
 	Revocations   []string `sep:"none" placeholder:"FILE|URL" help:"A revocation list that you keep. Repeatable."`
 	NoRevocations bool     `help:"Do not fetch the seller's revocation list."`
@@ -91,7 +73,7 @@ type tsRevocationFlags struct {
 func (f tsRevocationFlags) own(ctx context.Context) ([]*tensorseed.RevocationList, error) {
 	var lists []*tensorseed.RevocationList
 	for _, source := range f.Revocations {
-		data, err := tsRead(ctx, source, tensorseed.MaxDocument)
+		data, err := readSource(ctx, source, tensorseed.MaxDocument)
 		if err != nil {
 			return nil, fmt.Errorf("--revocations: %w", err)
 		}
@@ -113,38 +95,12 @@ func (f tsRevocationFlags) gather(ctx context.Context, url string) (tensorseed.R
 	return tensorseed.GatherRevocations(ctx, evidence.Over(nil), url, own...), err
 }
 
-func tsIsURL(source string) bool { return strings.Contains(source, "://") }
-
-// tsRead reads a URL, or a file less any byte-order mark that an editor gave it.
-func tsRead(ctx context.Context, source string, limit int64) ([]byte, error) {
-	if tsIsURL(source) {
-		resp, err := evidence.Over(nil).Get(ctx, evidence.Request{URL: source, Limit: limit})
-		if err != nil {
-			return nil, err
-		}
-		return resp.Body, nil
-	}
-	f, err := os.Open(source)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	switch {
-	case int64(len(data)) > limit:
-		return nil, fmt.Errorf("%s is larger than %d MiB", source, limit>>20)
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return nil, fmt.Errorf("%s is UTF-16; save it as UTF-8", source)
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
-}
-
 // tsReadClaim reads a claim from a file, a claim's URL or an endpoint's base URL.
 func tsReadClaim(ctx context.Context, source string) (tensorseed.Document, error) {
-	if tsIsURL(source) {
+	if isURL(source) {
 		return tensorseed.FetchClaim(ctx, evidence.Over(nil), source)
 	}
-	body, err := tsRead(ctx, source, tensorseed.MaxDocument)
+	body, err := readSource(ctx, source, tensorseed.MaxDocument)
 	return tensorseed.Document{Origin: tensorseed.Origin{Kind: "file", Location: source}, Body: body}, err
 }
 
@@ -165,29 +121,5 @@ type tsKeyFlag struct {
 	APIKeyEnv string `name:"api-key-env" placeholder:"NAME" help:"The variable that holds the endpoint's API key."`
 }
 
-func (f tsKeyFlag) key() (string, error) {
-	key := strings.TrimSpace(os.Getenv(f.APIKeyEnv))
-	if f.APIKeyEnv != "" && key == "" {
-		// Its value is not quoted, in case it is the key itself.
-		return "", errors.New("the variable that --api-key-env names is not set")
-	}
-	return key, nil
-}
-
-// tsLine prints one line. Sellers and publishers write much of what is in it,
-// so nothing that a terminal would act on gets through.
-func tsLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, fmt.Sprintf(format, args...)))
-}
-
-func tsJSON(w io.Writer, v any) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	return enc.Encode(v)
-}
+// key is given no address, so it never falls back on a vendor's variable.
+func (f tsKeyFlag) key() (string, error) { return settings{}.key(f.APIKeyEnv, "") }

@@ -26,7 +26,7 @@ type tsCatalogCmd struct {
 
 type tsCatalogFlags struct {
 	Catalog string `placeholder:"NAME" help:"A pinned catalog other than the default one."`
-	tsClock
+	clockFlag
 }
 
 type tsInfoCmd struct{ tsCatalogFlags }
@@ -37,7 +37,7 @@ func (c *tsInfoCmd) Run(ctx context.Context, con *console, cfg *trust.Config) er
 		return err
 	}
 	row := func(name, format string, args ...any) {
-		tsLine(con.out, "%-10s %s", name+":", fmt.Sprintf(format, args...))
+		printLine(con.out, "%-10s %s", name+":", fmt.Sprintf(format, args...))
 	}
 	row("catalog", "%s", cat.Pin.Name)
 	row("publisher", "%s (key id %s)", cat.Pin.Key, cat.Pin.Key.ID())
@@ -79,7 +79,7 @@ func (c *tsChainStatusCmd) Run(ctx context.Context, con *console, cfg *trust.Con
 		return err
 	}
 	row := func(name, format string, args ...any) {
-		tsLine(con.out, "%-11s %s", name+":", fmt.Sprintf(format, args...))
+		printLine(con.out, "%-11s %s", name+":", fmt.Sprintf(format, args...))
 	}
 	row("mode", "%s", pin.ChainCheck)
 	row("source", "light")
@@ -130,7 +130,7 @@ func (c *tsExportCmd) Run(ctx context.Context, con *console, cfg *trust.Config) 
 	if err := maybe.WriteFile(c.Out, data, 0o644); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s (%d entries of revision %d)", c.Out, len(cat.Entries()), cat.Revision)
+	printLine(con.out, "wrote %s (%d entries of revision %d)", c.Out, len(cat.Entries()), cat.Revision)
 	return nil
 }
 
@@ -159,7 +159,7 @@ func tsSave(ctx context.Context, con *console, cfg *trust.Config) error {
 	if err := cfg.Save(ctx); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s", cfg.Path)
+	printLine(con.out, "wrote %s", cfg.Path)
 	return nil
 }
 
@@ -179,7 +179,7 @@ func (*tsListCmd) Run(con *console, cfg *trust.Config) error {
 				note = strings.TrimSpace(note + " from list " + s.FollowList)
 			}
 		}
-		tsLine(con.out, "%-20s key %s  chain %-6s  %s  (%s)", pin.Name, pin.Key.ID(), pin.ChainCheck, head, cmp.Or(note, pin.Sources[0]))
+		printLine(con.out, "%-20s key %s  chain %-6s  %s  (%s)", pin.Name, pin.Key.ID(), pin.ChainCheck, head, cmp.Or(note, pin.Sources[0]))
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (c *tsCheckClaimCmd) policy(ctx context.Context, cfg *trust.Config) (p tens
 		return p, fmt.Errorf("--expect-url: %w", err)
 	}
 	if c.Listing || c.SpotChecked || c.AllowHTTP || c.ModelID+c.ExpectClaim+c.APIKeyEnv != "" {
-		if tsIsURL(c.Source) && !strings.HasSuffix(c.Source, ".json") {
+		if isURL(c.Source) && !strings.HasSuffix(c.Source, ".json") {
 			p.ExpectURL = cmp.Or(c.ExpectURL, c.Source)
 		}
 		p.Listing = &tensorseed.Listing{BaseURL: p.ExpectURL, ModelID: c.ModelID, ClaimSHA256: c.ExpectClaim, SpotChecked: c.SpotChecked, AllowHTTP: c.AllowHTTP}
@@ -69,7 +69,7 @@ func (c *tsCheckClaimCmd) policy(ctx context.Context, cfg *trust.Config) (p tens
 }
 
 func (c *tsCheckClaimCmd) Run(ctx context.Context, con *console, cfg *trust.Config) error {
-	if u, err := url.Parse(c.Source); tsIsURL(c.Source) && (err != nil || u.User != nil) {
+	if u, err := url.Parse(c.Source); isURL(c.Source) && (err != nil || u.User != nil) {
 		_, err = evidence.ParseURL(c.Source) // the report would repeat the credentials
 		return err
 	}
@@ -86,39 +86,39 @@ func (c *tsCheckClaimCmd) Run(ctx context.Context, con *console, cfg *trust.Conf
 	}
 	if !c.JSON {
 		tsPrintClaim(con.out, report)
-	} else if err := tsJSON(con.out, report); err != nil {
+	} else if err := printJSON(con.out, report); err != nil {
 		return err
 	}
 	return tsExit(report.Verdict())
 }
 
 func tsPrintClaim(w io.Writer, r *tensorseed.ClaimReport) {
-	tsLine(w, "claim      %s", r.Source)
+	printLine(w, "claim      %s", r.Source)
 	if c := r.Stated; c != nil {
 		wallet := cmp.Or(c.SellerWallet, "none")
 		if r.WalletVerified() {
 			wallet += " (verified)"
 		}
-		tsLine(w, "  sha256   %s", c.SHA256)
-		tsLine(w, "  weights  %s@%s", c.Repo, c.Revision)
-		tsLine(w, "  file     %s", c.Entrypoint)
-		tsLine(w, "  model id %s", c.ServedModelID)
-		tsLine(w, "  endpoint %s", cmp.Or(c.PublicBaseURL, "none"))
-		tsLine(w, "  wallet   %s", wallet)
-		tsLine(w, "  catalog  %s", c.Catalog.Name)
+		printLine(w, "  sha256   %s", c.SHA256)
+		printLine(w, "  weights  %s@%s", c.Repo, c.Revision)
+		printLine(w, "  file     %s", c.Entrypoint)
+		printLine(w, "  model id %s", c.ServedModelID)
+		printLine(w, "  endpoint %s", cmp.Or(c.PublicBaseURL, "none"))
+		printLine(w, "  wallet   %s", wallet)
+		printLine(w, "  catalog  %s", c.Catalog.Name)
 	}
 	if l := r.License; l != nil {
-		tsLine(w, "  license  %s -> %s (from the catalog; the claim says %s)", *cmp.Or(l.ID, new("none")), l.CommercialServing, l.Claimed)
+		printLine(w, "  license  %s -> %s (from the catalog; the claim says %s)", *cmp.Or(l.ID, new("none")), l.CommercialServing, l.Claimed)
 	}
-	tsLine(w, "")
+	printLine(w, "")
 	for _, check := range r.Checks {
 		status := strings.NewReplacer("pass", "ok", "fail", "FAIL").Replace(tensorseed.Status(check))
-		tsLine(w, "  %-4s %-16s %s", status, check.Name, check.Why)
+		printLine(w, "  %-4s %-16s %s", status, check.Name, check.Why)
 	}
 	n := r.Counts()
-	tsLine(w, "")
-	tsLine(w, "verdict: %s (%d pass, %d fail, %d warn, %d skip)", r.Verdict(), n.Pass, n.Fail, n.Warn, n.Skip)
+	printLine(w, "")
+	printLine(w, "verdict: %s (%d pass, %d fail, %d warn, %d skip)", r.Verdict(), n.Pass, n.Fail, n.Warn, n.Skip)
 	if r.Verdict() == tensorseed.Pass {
-		tsLine(w, "note: a claim is the seller's word; check-endpoint tests whether the endpoint behaves like that file")
+		printLine(w, "note: a claim is the seller's word; check-endpoint tests whether the endpoint behaves like that file")
 	}
 }

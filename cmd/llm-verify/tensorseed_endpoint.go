@@ -81,7 +81,7 @@ func (c *tsCheckEndpointCmd) Run(ctx context.Context, con *console, cfg *trust.C
 	}
 	if !c.JSON {
 		tsPrintChallenges(con.out, report)
-	} else if err := tsJSON(con.out, report); err != nil {
+	} else if err := printJSON(con.out, report); err != nil {
 		return err
 	}
 	return tsExit(report.Verdict)
@@ -110,9 +110,9 @@ func (c *tsCheckEndpointCmd) claim(ctx context.Context) (*tensorseed.Claim, tens
 
 func tsPrintChallenges(w io.Writer, r *challenge.Report) {
 	ref, t, n := r.Reference, r.Tolerance, r.Counts
-	tsLine(w, "checking %s (model %s) against %s@%s %s", r.BaseURL, r.ModelID, ref.Repo, ref.Revision, ref.Entrypoint)
-	tsLine(w, "  set_hash %s, %d of %d challenges, sample seed %s", ref.SetHash, r.Sample.Sent, ref.PromptCount, r.Sample.Seed)
-	tsLine(w, "  tolerance mean <= %v nats, token <= %v nats, %d attempt(s) (%s)", t.Mean, t.Token, r.Repeats, r.ToleranceSource)
+	printLine(w, "checking %s (model %s) against %s@%s %s", r.BaseURL, r.ModelID, ref.Repo, ref.Revision, ref.Entrypoint)
+	printLine(w, "  set_hash %s, %d of %d challenges, sample seed %s", ref.SetHash, r.Sample.Sent, ref.PromptCount, r.Sample.Seed)
+	printLine(w, "  tolerance mean <= %v nats, token <= %v nats, %d attempt(s) (%s)", t.Mean, t.Token, r.Repeats, r.ToleranceSource)
 	for _, c := range r.Challenges {
 		line := fmt.Sprintf("  %s  %-12s  %2dx", c.ID, c.Verdict, c.Attempts)
 		if m := c.Comparison; m != nil {
@@ -128,15 +128,15 @@ func tsPrintChallenges(w io.Writer, r *challenge.Report) {
 		if c.Comparison == nil || c.Verdict == tensorseed.Inconclusive {
 			line += "  " + c.Reason
 		}
-		tsLine(w, "%s", strings.TrimRight(line, " "))
+		printLine(w, "%s", strings.TrimRight(line, " "))
 	}
-	tsLine(w, "verdict: %s (%d pass, %d fail, %d inconclusive, %d unsupported)", r.Verdict, n.Pass, n.Fail, n.Inconclusive, n.Unsupported)
-	tsLine(w, "  %s", r.Decision.Reason)
+	printLine(w, "verdict: %s (%d pass, %d fail, %d inconclusive, %d unsupported)", r.Verdict, n.Pass, n.Fail, n.Inconclusive, n.Unsupported)
+	printLine(w, "  %s", r.Decision.Reason)
 	if r.Revocation == nil {
-		tsLine(w, "signatures: not checked, as there is no claim")
+		printLine(w, "signatures: not checked, as there is no claim")
 		return
 	}
 	s := r.Signatures
-	tsLine(w, "signatures: %d verified, %d invalid, %d absent (claim %.16s from %s)", s.Verified, s.Invalid, s.Absent, s.ClaimSHA256, s.ClaimSource)
-	tsLine(w, "revocation: %s: %s", r.Revocation.Status, r.Revocation.Detail)
+	printLine(w, "signatures: %d verified, %d invalid, %d absent (claim %.16s from %s)", s.Verified, s.Invalid, s.Absent, s.ClaimSHA256, s.ClaimSource)
+	printLine(w, "revocation: %s: %s", r.Revocation.Status, r.Revocation.Detail)
 }

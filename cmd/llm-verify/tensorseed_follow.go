@@ -46,7 +46,7 @@ func (c *tsListCreateCmd) Run(con *console, cfg *trust.Config) error {
 	if err := maybe.WriteFile(c.Out, data, 0o644); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s (%d catalogs)", c.Out, len(catalogs))
+	printLine(con.out, "wrote %s (%d catalogs)", c.Out, len(catalogs))
 	return nil
 }
 
@@ -57,7 +57,7 @@ type tsListSignCmd struct {
 }
 
 func (c *tsListSignCmd) Run(ctx context.Context, con *console) error {
-	data, err := tsRead(ctx, c.File, catalog.MaxFollowList)
+	data, err := readSource(ctx, c.File, catalog.MaxFollowList)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (c *tsListSignCmd) Run(ctx context.Context, con *console) error {
 	if err := errors.Join(maybe.WriteFile(c.File, data, 0o644), maybe.WriteFile(c.File+".minisig", sig, 0o644)); err != nil {
 		return err
 	}
-	tsLine(con.out, "signed %s at revision %d; followers need the key %s", list.Name, list.Rev, key.Public())
+	printLine(con.out, "signed %s at revision %d; followers need the key %s", list.Name, list.Rev, key.Public())
 	return nil
 }
 
@@ -100,11 +100,11 @@ func (c *tsListSignCmd) secret() (key minisign.PrivateKey, err error) {
 }
 
 func tsFetchList(ctx context.Context, con *console, source string, key catalog.Key) (*catalog.FollowList, error) {
-	data, err := tsRead(ctx, source, catalog.MaxFollowList)
+	data, err := readSource(ctx, source, catalog.MaxFollowList)
 	if err != nil {
 		return nil, err
 	}
-	sig, err := tsRead(ctx, source+".minisig", catalog.MaxFollowList)
+	sig, err := readSource(ctx, source+".minisig", catalog.MaxFollowList)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func tsFetchList(ctx context.Context, con *console, source string, key catalog.K
 	if err != nil {
 		return nil, &exitError{code: tsExitFail, err: err}
 	}
-	tsLine(con.out, "list %s revision %d, issued %s, signed by key %s", list.Name, list.Rev, list.IssuedAt, key.ID())
+	printLine(con.out, "list %s revision %d, issued %s, signed by key %s", list.Name, list.Rev, list.IssuedAt, key.ID())
 	return list, nil
 }
 
@@ -127,7 +127,7 @@ func (c *tsListVerifyCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	for _, f := range list.Catalogs {
-		tsLine(con.out, "  %-20s key %s  %s  %s", f.Name, f.Key.ID(), f.BaseURL, cmp.Or(f.Note, f.Label))
+		printLine(con.out, "  %-20s key %s  %s  %s", f.Name, f.Key.ID(), f.BaseURL, cmp.Or(f.Note, f.Label))
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (c *tsFollowCmd) Run(ctx context.Context, con *console, cfg *trust.Config) 
 	if key == (catalog.Key{}) {
 		return errors.New("a list that you do not follow yet needs --pubkey")
 	}
-	if !tsIsURL(source) {
+	if !isURL(source) {
 		if source, err = filepath.Abs(source); err != nil {
 			return err
 		}
@@ -164,10 +164,10 @@ func (c *tsFollowCmd) Run(ctx context.Context, con *console, cfg *trust.Config) 
 		return &exitError{code: tsExitFail, err: err}
 	}
 	for _, change := range changes {
-		tsLine(con.out, "  %s", change)
+		printLine(con.out, "  %s", change)
 	}
 	if !c.Yes {
-		tsLine(con.out, "nothing was written; add --yes to accept this revision")
+		printLine(con.out, "nothing was written; add --yes to accept this revision")
 		return nil
 	}
 	return tsSave(ctx, con, cfg)

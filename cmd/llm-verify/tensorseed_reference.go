@@ -71,9 +71,9 @@ func (o tsSetOutput) write(con *console, set *challenge.Set) error {
 	if err := maybe.WriteFile(o.Out, secret, 0o600); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s (%d challenges); keep it secret until the set is retired", o.Out, len(set.Prompts))
-	tsLine(con.out, "  entrypoint %s", set.Entrypoint)
-	tsLine(con.out, "  set_hash   %s", set.Hash)
+	printLine(con.out, "wrote %s (%d challenges); keep it secret until the set is retired", o.Out, len(set.Prompts))
+	printLine(con.out, "  entrypoint %s", set.Entrypoint)
+	printLine(con.out, "  set_hash   %s", set.Hash)
 	if o.Commitment == "" {
 		return nil
 	}
@@ -84,12 +84,12 @@ func (o tsSetOutput) write(con *console, set *challenge.Set) error {
 	if err := maybe.WriteFile(o.Commitment, public, 0o644); err != nil {
 		return err
 	}
-	tsLine(con.out, "  commitment %s (public)", o.Commitment)
+	printLine(con.out, "  commitment %s (public)", o.Commitment)
 	return nil
 }
 
 func tsLoadSet(ctx context.Context, path string) (*challenge.Set, error) {
-	data, err := tsRead(ctx, path, tsMaxSet)
+	data, err := readSource(ctx, path, tsMaxSet)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ type tsReferenceCmd struct {
 
 func (c *tsReferenceCmd) prompts(ctx context.Context) ([]challenge.Prompt, error) {
 	if c.Prompts != "" {
-		data, err := tsRead(ctx, c.Prompts, tsMaxSet)
+		data, err := readSource(ctx, c.Prompts, tsMaxSet)
 		if err != nil {
 			return nil, err
 		}
@@ -148,7 +148,7 @@ func (c *tsReferenceCmd) Run(ctx context.Context, con *console, cfg *trust.Confi
 	if err != nil {
 		return err
 	}
-	tsLine(con.err, "sending %d challenges %d time(s)", len(prompts), c.Samples)
+	printLine(con.err, "sending %d challenges %d time(s)", len(prompts), c.Samples)
 	if err := c.send(ctx, c.Endpoint, set, c.Samples, func(send challenge.Send) error { return set.Record(send, c.ModelID, c.Samples) }); err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (c *tsCalibrateCmd) Run(ctx context.Context, con *console) error {
 	if err := cmp.Or(err, c.ready()); err != nil {
 		return err
 	}
-	tsLine(con.err, "sending %d challenges %d times", len(set.Prompts), c.Runs)
+	printLine(con.err, "sending %d challenges %d times", len(set.Prompts), c.Runs)
 	var calibrated *challenge.Set
 	trial := challenge.Trial{Target: c.target(), Runs: c.Runs, Margin: challenge.Float(c.Margin), EngineVersion: c.EngineVersion}
 	if err := c.send(ctx, c.BaseURL, set, c.Runs, func(send challenge.Send) (err error) {
@@ -190,16 +190,16 @@ func (c *tsCalibrateCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	o, t := calibrated.Calibration.Observed, calibrated.Tolerance()
-	tsLine(con.out, "observed: per challenge mean p50 %.3f, p90 %.3f, p99 %.3f, max %.3f; token max %.3f; run median max %.3f; first token match %.0f%%",
+	printLine(con.out, "observed: per challenge mean p50 %.3f, p90 %.3f, p99 %.3f, max %.3f; token max %.3f; run median max %.3f; first token match %.0f%%",
 		o.P50, o.P90, o.P99, o.MeanMax, o.TokenMax, o.RunMedianMax, 100*o.FirstTokenMatch)
-	tsLine(con.out, "calibrated tolerance: mean <= %v, token <= %v, median <= %v, at most %.4g%% failing", t.Mean, t.Token, t.Median, 100*t.FailFraction)
+	printLine(con.out, "calibrated tolerance: mean <= %v, token <= %v, median <= %v, at most %.4g%% failing", t.Mean, t.Token, t.Median, 100*t.FailFraction)
 	if err := c.write(con, calibrated); err != nil {
 		return err
 	}
 	if o.P90 < 0.01 {
-		tsLine(con.err, "warning: this server repeats itself almost exactly, so these limits leave no room for another host's arithmetic "+
+		printLine(con.err, "warning: this server repeats itself almost exactly, so these limits leave no room for another host's arithmetic "+
 			"and can fail honest sellers; calibrate against a different machine or engine from the one that recorded the set")
 	}
-	tsLine(con.out, "note: publish this set_hash, not the earlier %s", set.Hash)
+	printLine(con.out, "note: publish this set_hash, not the earlier %s", set.Hash)
 	return nil
 }

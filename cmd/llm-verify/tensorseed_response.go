@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/evidence"
@@ -27,7 +25,7 @@ type tsVerifyResponseCmd struct {
 	ResponseURL string `help:"Where you sent the request."`
 	JSON        bool   `help:"Print the result as JSON."`
 	tsSkewFlag
-	tsClock
+	clockFlag
 	tsRevocationFlags
 }
 
@@ -75,18 +73,18 @@ func (c *tsVerifyResponseCmd) Run(ctx context.Context, con *console, cfg *trust.
 	}
 	switch {
 	case c.JSON:
-		if err := tsJSON(con.out, r); err != nil {
+		if err := printJSON(con.out, r); err != nil {
 			return err
 		}
 	case !r.Valid:
-		tsLine(con.out, "invalid: %s (%s)", r.Detail, r.Error)
+		printLine(con.out, "invalid: %s (%s)", r.Detail, r.Error)
 	default:
-		tsLine(con.out, "valid: signed by the response key of claim %s", r.ClaimSHA256)
-		tsLine(con.out, "  model      %s", r.ServedModelID)
-		tsLine(con.out, "  request id %s", r.RequestID)
-		tsLine(con.out, "  timestamp  %s", r.Timestamp)
+		printLine(con.out, "valid: signed by the response key of claim %s", r.ClaimSHA256)
+		printLine(con.out, "  model      %s", r.ServedModelID)
+		printLine(con.out, "  request id %s", r.RequestID)
+		printLine(con.out, "  timestamp  %s", r.Timestamp)
 		if r.SellerWallet != "" {
-			tsLine(con.out, "  wallet     %s (claim signature verified)", r.SellerWallet)
+			printLine(con.out, "  wallet     %s (claim signature verified)", r.SellerWallet)
 		}
 	}
 	return tsExit(verdict)
@@ -100,7 +98,7 @@ func (c *tsVerifyResponseCmd) verify(ctx context.Context, con *console, cfg *tru
 	if _, err := evidence.ParseURL(c.ResponseURL); err != nil && c.ResponseURL != "" {
 		return nil, fmt.Errorf("--response-url: %w", err)
 	}
-	dump, err := tsRead(ctx, c.Headers, 1<<20)
+	dump, err := readSource(ctx, c.Headers, 1<<20)
 	if err != nil {
 		return nil, err
 	}
@@ -116,20 +114,5 @@ func (c *tsVerifyResponseCmd) verify(ctx context.Context, con *console, cfg *tru
 	if _, err := v.Claim().CheckOrigin(origin); err != nil {
 		return nil, &tensorseed.Refusal{Label: tensorseed.URLMismatch, Detail: err.Error()}
 	}
-	return v.VerifyFrom(tsHeaders(string(dump)), body, tensorseed.Expect{RequestID: c.RequestID, Model: c.ModelID, URL: c.ResponseURL, At: c.now(), MaxSkew: skew})
-}
-
-// tsHeaders reads the last response in a dump, which may also hold a
-// "100 Continue", redirects, or the marks of curl -v.
-func tsHeaders(dump string) http.Header {
-	h := http.Header{}
-	for line := range strings.Lines(dump) {
-		line = strings.TrimLeft(line, "< \t")
-		if name, value, ok := strings.Cut(line, ":"); strings.HasPrefix(line, "HTTP/") {
-			clear(h)
-		} else if ok {
-			h.Add(strings.TrimSpace(name), strings.TrimSpace(value))
-		}
-	}
-	return h
+	return v.VerifyFrom(parseHeaders(string(dump)), body, tensorseed.Expect{RequestID: c.RequestID, Model: c.ModelID, URL: c.ResponseURL, At: c.now(), MaxSkew: skew})
 }

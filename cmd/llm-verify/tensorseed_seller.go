@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -52,7 +51,7 @@ func (f tsWeightsFlags) verify(ctx context.Context, con *console, cfg *trust.Con
 	} else if err != nil {
 		return nil, err
 	}
-	tsLine(con.err, "verified %d file(s) of %s@%s (manifest sha256 %.16s)", len(w.Files), repo.ID, w.Manifest.Commit, w.Manifest.SHA256)
+	printLine(con.err, "verified %d file(s) of %s@%s (manifest sha256 %.16s)", len(w.Files), repo.ID, w.Manifest.Commit, w.Manifest.SHA256)
 	return w, nil
 }
 
@@ -61,32 +60,16 @@ type tsSellerFiles struct {
 	Key   string `default:"response.key" type:"path" placeholder:"FILE" help:"The response key (default: ${default})."`
 }
 
-// A tsLifetime is a duration that may also be given in days.
-type tsLifetime time.Duration
-
-func (l *tsLifetime) UnmarshalText(text []byte) error {
-	d, err := time.ParseDuration(string(text))
-	if days, ok := strings.CutSuffix(string(text), "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		d = time.Duration(n) * 24 * time.Hour
-	}
-	if *l = tsLifetime(d); err != nil || d <= 0 {
-		return errors.New("give a time such as 12h or 30d")
-	}
-	return nil
-}
-
 type tsClaimServingCmd struct {
-	Dir           string     `arg:"" optional:"" help:"The directory of weights."`
-	PublicBaseURL string     `help:"The base URL that buyers call."`
-	BaseURL       string     `default:"http://127.0.0.1:8090/v1" help:"The signing proxy's own address."`
-	ModelID       string     `help:"The model id that buyers send (default: the repository)."`
-	Wallet        string     `placeholder:"0x..." help:"Your wallet's address."`
-	WalletSig     string     `placeholder:"0x..." help:"Attach your wallet's signature to the claim already written."`
-	ExpiresIn     tsLifetime `placeholder:"30d" help:"The claim's lifetime, from 1h to 400d."`
-	Logprobs      string     `default:"required" enum:"required,none" help:"Whether the endpoint promises logprobs."`
-	IHaveRights   bool       `name:"i-have-rights" help:"Assert a separate licence for non-commercial weights."`
+	Dir           string   `arg:"" optional:"" help:"The directory of weights."`
+	PublicBaseURL string   `help:"The base URL that buyers call."`
+	BaseURL       string   `default:"http://127.0.0.1:8090/v1" help:"The signing proxy's own address."`
+	ModelID       string   `help:"The model id that buyers send (default: the repository)."`
+	Wallet        string   `placeholder:"0x..." help:"Your wallet's address."`
+	WalletSig     string   `placeholder:"0x..." help:"Attach your wallet's signature to the claim already written."`
+	ExpiresIn     duration `placeholder:"30d" help:"The claim's lifetime, from 1h to 400d."`
+	Logprobs      string   `default:"required" enum:"required,none" help:"Whether the endpoint promises logprobs."`
+	IHaveRights   bool     `name:"i-have-rights" help:"Assert a separate licence for non-commercial weights."`
 	tsWeightsFlags
 	tsSellerFiles
 }
@@ -130,7 +113,7 @@ func (c *tsClaimServingCmd) claim(ctx context.Context, con *console, cfg *trust.
 	}
 	key, err := seller.LoadKey(c.Key)
 	if errors.Is(err, fs.ErrNotExist) {
-		tsLine(con.err, "making the response key %s; keep it secret", c.Key)
+		printLine(con.err, "making the response key %s; keep it secret", c.Key)
 		key, err = seller.CreateKey(c.Key, time.Now())
 	}
 	if err != nil {
@@ -150,7 +133,7 @@ func tsWriteClaim(con *console, path string, claim *tensorseed.Claim) error {
 	if err := maybe.WriteFile(path, data, 0o644); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s (claim %s)", path, claim.SHA256)
+	printLine(con.out, "wrote %s (claim %s)", path, claim.SHA256)
 	return nil
 }
 
@@ -173,7 +156,7 @@ func (c *tsSignResponsesCmd) Run(ctx context.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	tsLine(con.out, "signing on http://%s/v1 under claim %s", listener.Addr(), proxy.Claim.SHA256)
+	printLine(con.out, "signing on http://%s/v1 under claim %s", listener.Addr(), proxy.Claim.SHA256)
 	server, failed := &http.Server{Handler: proxy, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}, make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -204,7 +187,7 @@ func (c *tsRevokeClaimCmd) Run(ctx context.Context, con *console) error {
 	case err != nil:
 		return err
 	case c.PrintMessage:
-		tsLine(con.err, "sign this, final newline included, and run again with --revoked-at %s --reason %s --wallet-sig 0x...", r.RevokedAt, r.Reason)
+		printLine(con.err, "sign this, final newline included, and run again with --revoked-at %s --reason %s --wallet-sig 0x...", r.RevokedAt, r.Reason)
 		_, err = fmt.Fprint(con.out, r.Message())
 		return err
 	case c.WalletSig != "":
@@ -220,7 +203,7 @@ func (c *tsRevokeClaimCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	out, list := cmp.Or(c.Out, seller.RevocationsPath(c.Claim)), new(tensorseed.RevocationList)
-	data, err := tsRead(ctx, out, tensorseed.MaxDocument)
+	data, err := readSource(ctx, out, tensorseed.MaxDocument)
 	if err == nil {
 		list, err = tensorseed.ParseRevocations(out, data)
 	}
@@ -233,6 +216,6 @@ func (c *tsRevokeClaimCmd) Run(ctx context.Context, con *console) error {
 	if err := maybe.WriteFile(out, data, 0o644); err != nil {
 		return err
 	}
-	tsLine(con.out, "wrote %s: claim %s is revoked from %s (%s)", out, claim.SHA256, r.RevokedAt, r.Reason)
+	printLine(con.out, "wrote %s: claim %s is revoked from %s (%s)", out, claim.SHA256, r.RevokedAt, r.Reason)
 	return nil
 }

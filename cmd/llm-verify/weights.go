@@ -59,7 +59,7 @@ func (c *weightsCheckCmd) Run(ctx context.Context, con *console) error {
 	}
 	if !c.Output.JSON {
 		printChecks(con.out, r.Checks, weightsConclusion(r))
-	} else if err := tsJSON(con.out, struct {
+	} else if err := printJSON(con.out, struct {
 		Schema int `json:"schema_version"`
 		*weights.Report
 	}{evidenceSchema, r}); err != nil {

@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"github.com/llmverify/llm-verify/evidence/seal"
 	"github.com/llmverify/llm-verify/evidence/weights"
 )
@@ -54,11 +51,11 @@ func (c *weightsDigestCmd) Run(ctx context.Context, con *console) error {
 		out.Registry = new(hub.MatchFiles(ctx, source, out.Files))
 	}
 	if !c.Output.JSON {
-		tsLine(con.out, "%s", out.Digest)
+		printLine(con.out, "%s", out.Digest)
 		if out.Registry != nil {
-			tsLine(con.out, "%s: %s", out.Registry.Match, out.Registry.Why)
+			printLine(con.out, "%s: %s", out.Registry.Match, out.Registry.Why)
 		}
-	} else if err := tsJSON(con.out, out); err != nil {
+	} else if err := printJSON(con.out, out); err != nil {
 		return err
 	}
 	if out.Registry != nil && out.Registry.Match == weights.Unchecked {
@@ -139,10 +136,8 @@ func hashWithProgress(ctx context.Context, w io.Writer, paths []string, size int
 	if !isTerminal(w) {
 		return weights.HashFiles(ctx, paths, nil)
 	}
-	bars := mpb.New(mpb.WithOutput(w), mpb.WithWidth(40))
-	bar := bars.AddBar(size, mpb.BarRemoveOnComplete(),
-		mpb.AppendDecorators(decor.CountersKibiByte("% .0f of % .0f, "), decor.AverageETA(decor.ET_STYLE_GO)))
-	defer bars.Wait()
-	defer bar.Abort(true)
-	return weights.HashFiles(ctx, paths, bar.IncrBy)
+	p := newProgress(w, false)
+	p.bytes(size)
+	defer p.close()
+	return weights.HashFiles(ctx, paths, p.bar.IncrBy)
 }

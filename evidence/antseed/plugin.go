@@ -90,8 +90,8 @@ func Curated(quotes tdx.Verifier) TrustSet {
 	return TrustSet{
 		Pins: map[string]string{TEEID: "1.0.0", SEALID: "1.0.0"},
 		Prepared: map[string]Package{
-			TEEID:  {teeVersion, []any{&TEEVerifier{TDX: quotes}}},
-			SEALID: {sealVersion, []any{&SEALVerifier{TDX: quotes}}},
+			TEEID:  {teeVersion, []any{&teeVerifier{TDX: quotes}}},
+			SEALID: {sealVersion, []any{&sealVerifier{TDX: quotes}}},
 		},
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/decred/dcrd/dcrec/secp256k1/v4"
-	"github.com/decred/dcrd/dcrec/secp256k1/v4/ecdsa"
 
 	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/evidence/internal/eth"
@@ -54,9 +53,7 @@ func (p *TEEProver) Prove(ctx context.Context, req evidence.Request) (*evidence.
 		return nil, err
 	}
 	items := map[string][]byte{capNode: item}
-	digest := sellerDigest(c.Nonce, items, peer)
-	compact := ecdsa.SignCompact(p.Key, digest[:], false)
-	items[capBound] = append(compact[1:], compact[0])
+	items[capBound] = eth.Sign(p.Key, sellerDigest(c.Nonce, items, peer))
 	body, err := json.Marshal(answer{items})
 	return &evidence.Response{Status: http.StatusOK, Header: header, Body: body}, err
 }

@@ -15,18 +15,18 @@ const SEALID = "seal-node"
 
 const sealVersion = "1.0.0"
 
-// A SEALVerifier is the buyer's half of [SEALID].
-type SEALVerifier struct {
+// A sealVerifier is the buyer's half of [SEALID].
+type sealVerifier struct {
 	TDX tdx.Verifier
 }
 
 // Info implements [Verifier].
-func (*SEALVerifier) Info() Info {
+func (*sealVerifier) Info() Info {
 	return Info{SEALID, "SEAL node", sealVersion, "A TDX quote bound to a nonce, the node's keys and its model digest."}
 }
 
 // Verify implements [Verifier].
-func (v *SEALVerifier) Verify(ctx context.Context, t Target) (Result, error) {
+func (v *sealVerifier) Verify(ctx context.Context, t Target) (Result, error) {
 	node, err := seal.FetchNode(ctx, t.Fetch, "", t.Nonce)
 	if errors.Is(err, seal.ErrNotAttestation) {
 		return Result{}, fmt.Errorf("%w: the answer at %s is %w", ErrUnsupported, seal.AttestPath, err)

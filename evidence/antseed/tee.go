@@ -89,17 +89,17 @@ func sellerDigest(nonce []byte, items map[string][]byte, peer eth.Address) [32]b
 	return eth.Keccak256(nonce, bundle.Sum(nil), []byte(peerID(peer)))
 }
 
-// A TEEVerifier is the buyer's half of [TEEID].
-type TEEVerifier struct {
+// A teeVerifier is the buyer's half of [TEEID].
+type teeVerifier struct {
 	// TDX judges the quote. If it has no collateral, the seller's is used.
 	TDX tdx.Verifier
 }
 
 // Info implements [Verifier].
-func (*TEEVerifier) Info() Info { return teeInfo() }
+func (*teeVerifier) Info() Info { return teeInfo() }
 
 // Verify implements [Verifier].
-func (v *TEEVerifier) Verify(ctx context.Context, t Target) (Result, error) {
+func (v *teeVerifier) Verify(ctx context.Context, t Target) (Result, error) {
 	peer, err := eth.ParseAddress(t.PeerID)
 	if err != nil {
 		return Result{}, fmt.Errorf("%s needs the seller's peer id", TEEID)
@@ -157,7 +157,7 @@ func unsupported(err error) error {
 	return err
 }
 
-func (v *TEEVerifier) node(ctx context.Context, c *evidence.Checks, item []byte, want [64]byte) {
+func (v *teeVerifier) node(ctx context.Context, c *evidence.Checks, item []byte, want [64]byte) {
 	var node nodeEvidence
 	switch err := json.Unmarshal(item, &node); {
 	case item == nil:
@@ -167,12 +167,7 @@ func (v *TEEVerifier) node(ctx context.Context, c *evidence.Checks, item []byte,
 		c.Unsure(tdx.CheckSignature, "the node's evidence holds no TDX quote that can be read; Confidential Space tokens are not supported")
 		return
 	}
-	quotes := v.TDX
-	if quotes.Collateral == nil {
-		// It is signed by Intel, but the seller chooses its age.
-		theirs, _ := tdx.ParseCollateral(node.Collateral)
-		quotes.Collateral = theirs.Source()
-	}
+	quotes := v.TDX.OrCollateral(node.Collateral)
 	q, hardware := quotes.Verify(ctx, node.Quote)
 	if *c = append(*c, hardware...); hardware.Get(tdx.CheckSignature).Outcome != evidence.Passed {
 		return

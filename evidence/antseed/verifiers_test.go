@@ -134,7 +134,7 @@ func TestAnErrorIsNoVerdict(t *testing.T) {
 
 func FuzzEvidence(f *testing.F) {
 	machine := tdxtest.New(time.Now())
-	prover, verifier := newProver(machine), &TEEVerifier{TDX: machine.Verifier()}
+	prover, verifier := newProver(machine), &teeVerifier{TDX: machine.Verifier()}
 	prover.Collateral = nil
 	recorded := ct.Must(prover.Prove(f.Context(), evidence.Request{Body: ct.Must(json.Marshal(challenge{Nonce: make([]byte, 32)}))})).Body
 	f.Add(recorded)

@@ -166,7 +166,7 @@ func (n *Node) fetch(ctx context.Context, fetch evidence.Fetch, base, query stri
 		return nil, &evidence.StatusError{URL: address, Status: resp.Status}
 	}
 	n.Certificate = resp.Certificate
-	n.Simulated = cmp.Or(n.Simulated, resp.Header.Get(AttestationHeader) == devSimulated)
+	n.Simulated = cmp.Or(n.Simulated, resp.Header.Get(attestationHeader) == devSimulated)
 	return ParseAttestation(resp.Body)
 }
 

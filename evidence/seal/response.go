@@ -16,13 +16,15 @@ import (
 	"github.com/llmverify/llm-verify/wire"
 )
 
-// How a node delivers a receipt, and marks itself as simulated.
+// How a node delivers a receipt.
 const (
-	ReceiptHeader     = "X-Anyroute-Receipt"
-	ReceiptIDHeader   = "X-Anyroute-Receipt-Id"
-	AttestationHeader = "X-Anyroute-Attestation"
-	ReceiptEvent      = "anyroute.receipt"
+	ReceiptHeader   = "X-Anyroute-Receipt"
+	ReceiptIDHeader = "X-Anyroute-Receipt-Id"
+	ReceiptEvent    = "anyroute.receipt"
 )
+
+// attestationHeader is where a node marks itself as simulated.
+const attestationHeader = "X-Anyroute-Attestation"
 
 // linkPrefix begins the comment that follows each chained event.
 const linkPrefix = "anyroute-chain "

@@ -22,8 +22,8 @@ import (
 	"github.com/llmverify/llm-verify/evidence/internal/eth"
 )
 
-// MaxQuote is the largest quote that is read. Real ones have 5 to 8 KB.
-const MaxQuote = 64 << 10
+// maxQuote is the largest quote that is read. Real ones have 5 to 8 KB.
+const maxQuote = 64 << 10
 
 // Sizes from Intel's DCAP quote format.
 const (
@@ -70,10 +70,10 @@ type Quote struct {
 	platform *pcs.PckExtensions
 }
 
-// ParseQuote reads a TDX quote of version 4 or 5.
-func ParseQuote(raw []byte) (*Quote, error) {
-	if len(raw) < abi.QuoteMinSize || len(raw) > MaxQuote {
-		return nil, fmt.Errorf("a TDX quote has %d to %d bytes, and this has %d", abi.QuoteMinSize, MaxQuote, len(raw))
+// parseQuote reads a TDX quote of version 4 or 5.
+func parseQuote(raw []byte) (*Quote, error) {
+	if len(raw) < abi.QuoteMinSize || len(raw) > maxQuote {
+		return nil, fmt.Errorf("a TDX quote has %d to %d bytes, and this has %d", abi.QuoteMinSize, maxQuote, len(raw))
 	}
 	if tee := binary.LittleEndian.Uint32(raw[4:]); tee != abi.TeeTDX {
 		return nil, fmt.Errorf("tee_type is %#x, not TDX (0x81)", tee)

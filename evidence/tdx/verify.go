@@ -55,11 +55,21 @@ func (v Verifier) Time() time.Time {
 	return v.Now
 }
 
+// OrCollateral returns v, with a seller's own copy of the collateral if v has
+// no source of any. That copy is signed by Intel, but the seller chooses its age.
+func (v Verifier) OrCollateral(theirs []byte) Verifier {
+	if v.Collateral == nil {
+		parsed, _ := ParseCollateral(theirs) // a partial set counts as none
+		v.Collateral = parsed.Source()
+	}
+	return v
+}
+
 // Verify checks a quote's signatures, its debug bit, revocation and the TCB
 // status, and stops at the first failure. The quote is nil if it cannot be read.
 func (v Verifier) Verify(ctx context.Context, raw []byte) (*Quote, evidence.Checks) {
 	var checks evidence.Checks
-	q, err := ParseQuote(raw)
+	q, err := parseQuote(raw)
 	if err != nil {
 		checks.Fail(CheckSignature, "not a TDX quote: %v", err)
 		return nil, checks

@@ -83,8 +83,8 @@ func (r *Revocation) By() string {
 	return "both"
 }
 
-// InEffect reports whether a verified revocation, which may be nil, covers time t.
-func (r *Revocation) InEffect(t time.Time) bool { return r != nil && t.Unix() >= r.from() }
+// inEffect reports whether a verified revocation, which may be nil, covers time t.
+func (r *Revocation) inEffect(t time.Time) bool { return r != nil && t.Unix() >= r.from() }
 
 func (r *Revocation) from() int64 {
 	if r.Reason == KeyCompromised {
@@ -149,8 +149,8 @@ func ParseRevocations(source string, data []byte) (*RevocationList, error) {
 	return list, nil
 }
 
-// FetchRevocations gets the list at url.
-func FetchRevocations(ctx context.Context, fetch evidence.Fetch, url string) (*RevocationList, error) {
+// fetchRevocations gets the list at url.
+func fetchRevocations(ctx context.Context, fetch evidence.Fetch, url string) (*RevocationList, error) {
 	resp, err := fetch.Get(ctx, evidence.Request{URL: url, Limit: MaxDocument})
 	if err != nil {
 		return nil, err
@@ -195,7 +195,7 @@ func GatherRevocations(ctx context.Context, fetch evidence.Fetch, url string, ow
 	if url == "" {
 		return known
 	}
-	switch list, err := FetchRevocations(ctx, fetch, url); {
+	switch list, err := fetchRevocations(ctx, fetch, url); {
 	case evidence.IsNotFound(err):
 		known.NoList = true
 	case err != nil:
@@ -265,7 +265,7 @@ func (k Revocations) Status(c *Claim, now time.Time) RevocationStatus {
 		s.RevokedAt, s.Reason, s.RevokedBy = first.RevokedAt, first.Reason, first.By()
 	}
 	switch {
-	case first.InEffect(now):
+	case first.inEffect(now):
 		s.Status, s.Detail = Revoked, fmt.Sprintf("revoked at %s (%s), signed by %s", s.RevokedAt, s.Reason, s.RevokedBy)
 	case k.Err != nil:
 		s.Status, s.Detail = Unreadable, fmt.Sprintf("the seller's revocation list could not be read, so the claim may be revoked: %v", k.Err)

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/llmverify/llm-verify/evidence"
 )
 
 // ErrAbandoned is what [Transport.Observe] gets for a stream that the caller
@@ -77,7 +78,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer resp.Body.Close()
 	var body []byte
 	if err == nil {
-		body, err = ReadBody(resp.Body, resp.ContentLength)
+		body, err = evidence.ReadAtMost(resp.Body, MaxBody, resp.ContentLength)
 	}
 	if err != nil {
 		return nil, x.settle(nil, err)
@@ -87,19 +88,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil
-}
-
-// ReadBody reads a body of at most [MaxBody] bytes. Length is its declared length, or -1.
-func ReadBody(r io.Reader, length int64) ([]byte, error) {
-	// A declared length costs the sender nothing, so it reserves little.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 1<<20)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(r, MaxBody+1)); err != nil {
-		return nil, err
-	}
-	if body.Len() > MaxBody {
-		return nil, fmt.Errorf("the body is larger than %d MiB", MaxBody>>20)
-	}
-	return body.Bytes(), nil
 }
 
 // An exchange is one request on its way through a Transport.

@@ -186,7 +186,7 @@ func (v *Verifier) verify(s *Signature, bodySum []byte, want Expect) (*Signature
 	if v.claim.Expired(signed) {
 		return nil, refuse(ClaimExpired, "signed at %s, after the claim expired at %s", s.Timestamp, v.claim.ExpiresAt)
 	}
-	if r := v.revocation.Load(); r.InEffect(signed) {
+	if r := v.revocation.Load(); r.inEffect(signed) {
 		return nil, refuse(ClaimRevoked, "signed at %s under a claim revoked at %s (%s)", s.Timestamp, r.RevokedAt, r.Reason)
 	}
 	return s, nil

@@ -12,8 +12,8 @@ import (
 	"github.com/llmverify/llm-verify/evidence/tdx"
 )
 
-// AttestationPath is where a confidential node publishes its evidence.
-const AttestationPath = "/v1/zs/attestation"
+// attestationPath is where a confidential node publishes its evidence.
+const attestationPath = "/v1/zs/attestation"
 
 type attestation struct {
 	Stub       bool            `json:"stub"`
@@ -44,7 +44,7 @@ func (k *Checker) attest(ctx context.Context, base string, d *Details, m Model) 
 		rand.Read(b.Nonce[:])
 	}
 	var doc attestation
-	resp, err := k.Fetch.Get(ctx, evidence.Request{URL: strings.TrimRight(base, "/") + AttestationPath + "?nonce=" + hex.EncodeToString(b.Nonce[:])})
+	resp, err := k.Fetch.Get(ctx, evidence.Request{URL: strings.TrimRight(base, "/") + attestationPath + "?nonce=" + hex.EncodeToString(b.Nonce[:])})
 	if err == nil {
 		err = json.Unmarshal(resp.Body, &doc)
 	}
@@ -59,11 +59,7 @@ func (k *Checker) attest(ctx context.Context, base string, d *Details, m Model) 
 		checks.Unsure(CheckBinding, "the CPU report is not a TDX quote; SEV-SNP is not supported")
 		return checks, false
 	}
-	quotes := k.TDX
-	if quotes.Collateral == nil {
-		theirs, _ := tdx.ParseCollateral(doc.Collateral)
-		quotes.Collateral = theirs.Source()
-	}
+	quotes := k.TDX.OrCollateral(doc.Collateral)
 	q, checks := quotes.Verify(ctx, doc.Report)
 	if checks.Get(tdx.CheckSignature).Outcome != evidence.Passed {
 		return checks, false

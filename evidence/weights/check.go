@@ -74,7 +74,7 @@ func (k *Checker) Check(ctx context.Context, base, model string) (*Report, error
 	attested, measured := k.attest(ctx, base, details, m)
 	*c = append(*c, attested...)
 
-	meaning, corroborates := Corroboration(m.Tier, match, measured)
+	meaning, corroborates := corroboration(m.Tier, match, measured)
 	verdict := c.Skip
 	if corroborates {
 		verdict = c.Pass

@@ -81,7 +81,7 @@ func (n *node) serve(t *testing.T) string {
 			_, _ = w.Write(ct.Must(json.Marshal(n.Details)))
 			return
 		}
-		if r.URL.Path != AttestationPath {
+		if r.URL.Path != attestationPath {
 			http.NotFound(w, r)
 			return
 		}

@@ -60,8 +60,8 @@ const (
 	OperatorPinned   Tier = "operator_pinned"
 )
 
-// Strength is 4 for the strongest tier, 1 for the weakest, and 0 for any other word.
-func (t Tier) Strength() int {
+// strength is 4 for the strongest tier, 1 for the weakest, and 0 for any other word.
+func (t Tier) strength() int {
 	return 1 + slices.Index([]Tier{OperatorPinned, OperatorDeclared, RuntimeAttested, NodeSupervised}, t)
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // A Match says whether a model's source repository publishes its bytes. Read
-// it with the [Tier], as [Corroboration] does.
+// it with the [Tier], as [Checker.Check] does.
 type Match string
 
 // The verdicts.
@@ -232,14 +232,14 @@ func shardGroup(file string) (groupName, bool) {
 	return groupName{strings.Join(parts[:n-3], "-"), extension, int(count)}, true
 }
 
-// Corroboration says what a tier and a match are worth together, and whether
+// corroboration says what a tier and a match are worth together, and whether
 // that is anything. Bound says that a verified confidential node reported the
 // digest as measured.
-func Corroboration(tier Tier, match Match, bound bool) (meaning string, corroborates bool) {
+func corroboration(tier Tier, match Match, bound bool) (meaning string, corroborates bool) {
 	switch {
 	case match != Matched:
 		return "the repository does not confirm the digest, so the tier corroborates nothing", false
-	case tier.Strength() <= OperatorPinned.Strength():
+	case tier.strength() <= OperatorPinned.strength():
 		return "nothing says that any file was hashed: the digest could have been copied from the repository's own page", false
 	case bound && tier != OperatorDeclared:
 		return "an engine inside a measured machine reports the repository's bytes; its downloaded runtime library is outside the measurement", true

@@ -125,11 +125,11 @@ func TestAdvertise(t *testing.T) {
 
 func TestTierAndMatchAreReadTogether(t *testing.T) {
 	for rank, tier := range []Tier{"other", OperatorPinned, OperatorDeclared, RuntimeAttested, NodeSupervised} {
-		if tier.Strength() != rank {
-			t.Errorf("%s has the strength %d", tier, tier.Strength())
+		if tier.strength() != rank {
+			t.Errorf("%s has the strength %d", tier, tier.strength())
 		}
 		for _, match := range []Match{Matched, Mismatch, Unchecked} {
-			meaning, corroborates := Corroboration(tier, match, false)
+			meaning, corroborates := corroboration(tier, match, false)
 			if corroborates != (rank > 1 && match == Matched) || corroborates && !strings.Contains(meaning, "own word") {
 				t.Errorf("%s + %s: %s", tier, match, meaning)
 			}

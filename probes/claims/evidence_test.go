@@ -36,7 +36,7 @@ type rig struct {
 }
 
 func newRig(behaviours string) *rig {
-	r := &rig{lane: tsMust(sim.New(sim.Config{Behaviours: strings.Fields(behaviours)}))}
+	r := &rig{lane: must(sim.New(sim.Config{Behaviours: strings.Fields(behaviours)}))}
 	r.Lane, r.Seed, r.Transport = llmverify.Lane{URL: "http://lane.test/v1", Model: sim.DefaultModel}, new(uint64(1)), r.lane.Transport()
 	r.Selection.Only = []string{"receipts", "attestation", "weights", "sse_format", "stop_sequence", "invalid_model"}
 	return r
@@ -50,8 +50,8 @@ func (r *rig) get(path string) []byte {
 
 // pin accepts the lane's simulated hardware.
 func (r *rig) pin() {
-	tsMust(0, json.Unmarshal(r.get("/simulated/tdx-policy.json"), &r.Pins.TDX))
-	r.Pins.PeerID, r.Sources.Collateral = string(r.get("/simulated/peer-id")), tsMust(tdx.ParseCollateral(r.get("/simulated/collateral.json"))).Source()
+	must(0, json.Unmarshal(r.get("/simulated/tdx-policy.json"), &r.Pins.TDX))
+	r.Pins.PeerID, r.Sources.Collateral = string(r.get("/simulated/peer-id")), must(tdx.ParseCollateral(r.get("/simulated/collateral.json"))).Source()
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -66,7 +66,7 @@ func relay(edit func(n int, body string) string) func(*rig) {
 		r.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
 			resp, err := next.RoundTrip(req)
 			if err == nil && req.Method == http.MethodPost {
-				body := tsMust(io.ReadAll(resp.Body))
+				body := must(io.ReadAll(resp.Body))
 				n++
 				resp.Body.Close()
 				resp.Body = io.NopCloser(strings.NewReader(edit(n, string(body))))
@@ -79,9 +79,9 @@ func relay(edit func(n int, body string) string) func(*rig) {
 // audit also checks that the stored report replays to the same findings, without the sources.
 func audit(t *testing.T, cfg llmverify.Config) *report.Report {
 	t.Helper()
-	r, stored := tsMust(llmverify.Audit(t.Context(), cfg)), new(report.Report)
-	replayed := tsMust(llmverify.Replay(tsMust(stored, json.Unmarshal(tsMust(json.Marshal(r)), stored)), llmverify.Config{Probes: cfg.Probes}))
-	if before, after := tsMust(json.Marshal(r.Results)), tsMust(json.Marshal(replayed.Results)); !bytes.Equal(before, after) {
+	r, stored := must(llmverify.Audit(t.Context(), cfg)), new(report.Report)
+	replayed := must(llmverify.Replay(must(stored, json.Unmarshal(must(json.Marshal(r)), stored)), llmverify.Config{Probes: cfg.Probes}))
+	if before, after := must(json.Marshal(r.Results)), must(json.Marshal(replayed.Results)); !bytes.Equal(before, after) {
 		t.Errorf("the replay differs:\n%s\n%s", before, after)
 	}
 	return r
@@ -150,7 +150,7 @@ func TestEvidence(t *testing.T) {
 			return body
 		}), "seal_receipts", probes.Pass, "Not checked", ""},
 		{"dearer than agreed", "receipts", func(r *rig) {
-			r.Prices = tsMust(meter.ReadPrices(strings.NewReader("{version: 1, models: [{name: gpt-4.1, input: 1, output: 4}]}")))
+			r.Prices = must(meter.ReadPrices(strings.NewReader("{version: 1, models: [{name: gpt-4.1, input: 1, output: 4}]}")))
 		}, "seal_charges", probes.Warn, "above your price", "watch"},
 
 		{"", "fake-enclave=dev", nil, "attestation", probes.Fail, "simulated", "watch"},
@@ -238,7 +238,7 @@ func TestNoHonestOddityContradictsItsReceipts(t *testing.T) {
 				continue
 			}
 			synctest.Test(t, func(t *testing.T) {
-				r := tsMust(llmverify.Audit(t.Context(), newRig("receipts "+spec).Config))
+				r := must(llmverify.Audit(t.Context(), newRig("receipts "+spec).Config))
 				for _, id := range []string{"seal_receipts", "seal_charges"} {
 					if f := r.Result(id); f.Watch || f.Status == probes.Fail {
 						t.Errorf("%s: %s", spec, f.Summary)
@@ -253,10 +253,10 @@ func TestCompareWatchesAnOutvotedDigest(t *testing.T) {
 	var c llmverify.Comparison
 	for i, tier := range []string{"large", "large", "mid"} {
 		rig := newRig("")
-		rig.Transport = tsMust(sim.New(sim.Config{Seed: uint64(i), Tier: tier, Behaviours: []string{"weights"}})).Transport()
+		rig.Transport = must(sim.New(sim.Config{Seed: uint64(i), Tier: tier, Behaviours: []string{"weights"}})).Transport()
 		c.Lanes = append(c.Lanes, llmverify.Entry{Name: string(rune('a' + i)), Config: rig.Config})
 	}
-	for i, lane := range tsMust(llmverify.Compare(t.Context(), c)).Lanes {
+	for i, lane := range must(llmverify.Compare(t.Context(), c)).Lanes {
 		if v := lane.Verdict; (v.Outcome == "watch" && strings.Contains(v.Reason, "demoted")) != (i == 2) || v.ExitCode != 0 {
 			t.Errorf("%s: %s: %s", lane.Name, v.Outcome, v.Reason)
 		}

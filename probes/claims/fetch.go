@@ -24,19 +24,24 @@ func laneFetch(c *probes.Case) evidence.Fetch {
 	return func(_ context.Context, req evidence.Request) (*evidence.Response, error) {
 		step := evidenceStep(c, strings.TrimPrefix(req.URL, laneRoot))
 		step.Body = string(req.Body)
-		x := c.Ask(step)
-		switch last := x.Last(); {
-		case last.Failure != "":
-			return nil, errors.New(c.Trouble(x))
-		case last.Masked:
-			return nil, errors.New(c.Say("the answer held the credential, and was changed to hide it"))
-		case last.Duration() > antseed.Timeout:
-			return nil, errors.New(c.Say("no whole reply came within %.0f s", antseed.Timeout.Seconds()))
-		case last.Status/100 == 3:
-			return &evidence.Response{Status: last.Status}, nil // without its Location, so that it is not followed
-		default:
-			return &evidence.Response{Status: last.Status, Header: last.Header, Body: last.Body, Certificate: last.Certificate}, nil
-		}
+		return fetchStep(c, step)
+	}
+}
+
+// fetchStep sends a step, and returns its answer as a Fetch would.
+func fetchStep(c *probes.Case, step probes.Step) (*evidence.Response, error) {
+	x := c.Ask(step)
+	switch last := x.Last(); {
+	case last.Failure != "":
+		return nil, errors.New(c.Trouble(x))
+	case last.Masked:
+		return nil, errors.New(c.Say("the answer held the credential, and was changed to hide it"))
+	case last.Duration() > antseed.Timeout:
+		return nil, errors.New(c.Say("no whole reply came within %.0f s", antseed.Timeout.Seconds()))
+	case last.Status/100 == 3:
+		return &evidence.Response{Status: last.Status}, nil // without its Location, so that it is not followed
+	default:
+		return &evidence.Response{Status: last.Status, Header: last.Header, Body: last.Body, Certificate: last.Certificate}, nil
 	}
 }
 

@@ -115,11 +115,7 @@ func claimFetch(c *probes.Case) evidence.Fetch {
 		if strings.HasSuffix(req.URL, tensorseed.RevocationsPath) {
 			step = probes.Step{ID: "tensorseed/revocations", Purpose: "The seller's list of revoked claims.", Path: pathOf(req.URL), Anonymous: true, Refusable: true}
 		}
-		x := c.Ask(step)
-		if x.Last().Failure != "" {
-			return nil, errors.New(c.Trouble(x))
-		}
-		return &evidence.Response{Status: x.Last().Status, Body: x.Last().Body}, nil // no headers, so no redirect is followed
+		return fetchStep(c, step)
 	}
 }
 

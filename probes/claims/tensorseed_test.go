@@ -25,7 +25,7 @@ import (
 	"github.com/llmverify/llm-verify/report"
 )
 
-func tsMust[T any](value T, err error) T {
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
@@ -34,7 +34,7 @@ func tsMust[T any](value T, err error) T {
 
 // tsSet records and calibrates a set for the seller's file against the honest engine.
 func tsSet(t *testing.T, s *tt.Seller) *challenge.Set {
-	set := tsMust(challenge.New(s.Weights, challenge.Generate(rand.New(rand.NewPCG(1, 1)), 32), challenge.Options{}, time.Now()))
+	set := must(challenge.New(s.Weights, challenge.Generate(rand.New(rand.NewPCG(1, 1)), 32), challenge.Options{}, time.Now()))
 	var calibrated *challenge.Set
 	for _, work := range []func(challenge.Send){
 		func(send challenge.Send) { _ = set.Record(send, "", 1) },
@@ -42,7 +42,7 @@ func tsSet(t *testing.T, s *tt.Seller) *challenge.Set {
 			calibrated, _ = set.Calibrate(send, challenge.Trial{Runs: 2, Margin: 1.5}, time.Now())
 		},
 	} {
-		tsMust(llmverify.Examine(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: tt.Engine(t, "honest"), Model: tt.ModelID}}, claims.Challenger(set, 2, work)))
+		must(llmverify.Examine(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: tt.Engine(t, "honest"), Model: tt.ModelID}}, claims.Challenger(set, 2, work)))
 	}
 	return calibrated
 }
@@ -51,10 +51,10 @@ func tsSet(t *testing.T, s *tt.Seller) *challenge.Set {
 // the stored report replays to the same findings.
 func tsAudit(t *testing.T, cfg llmverify.Config) (r *report.Report, findings []probes.Finding) {
 	cfg.Lane.Model, cfg.Seed, cfg.Selection = tt.ModelID, new(uint64(1)), suite.Selection{Only: []string{"tensorseed", "sse_format"}}
-	r = tsMust(llmverify.Audit(t.Context(), cfg))
-	data, stored := tsMust(json.Marshal(r)), new(report.Report)
-	replayed := tsMust(llmverify.Replay(tsMust(stored, json.Unmarshal(data, stored)), llmverify.Config{}))
-	if before, after := tsMust(json.Marshal(r.Results)), tsMust(json.Marshal(replayed.Results)); !bytes.Equal(before, after) {
+	r = must(llmverify.Audit(t.Context(), cfg))
+	data, stored := must(json.Marshal(r)), new(report.Report)
+	replayed := must(llmverify.Replay(must(stored, json.Unmarshal(data, stored)), llmverify.Config{}))
+	if before, after := must(json.Marshal(r.Results)), must(json.Marshal(replayed.Results)); !bytes.Equal(before, after) {
 		t.Errorf("the replay differs:\n%s\n%s", before, after)
 	}
 	if set := cfg.Challenges; set != nil && slices.ContainsFunc(set.Prompts, func(p challenge.Prompt) bool { return bytes.Contains(data, []byte(p.Messages[1].Content)) }) {
@@ -166,9 +166,9 @@ func TestTensorseedCostsOtherLanesOneGet(t *testing.T) {
 
 // Signing changes nothing that another probe judges, and costs no completion.
 func TestTensorseedBeforeAWholeLane(t *testing.T) {
-	lane := tt.Serve(t, tsMust(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP)
+	lane := tt.Serve(t, must(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP)
 	audit := func(url string) (statuses map[string]probes.Status, completions float64, r *report.Report) {
-		r = tsMust(llmverify.Audit(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: url, Model: tt.ModelID}, Seed: new(uint64(1))}))
+		r = must(llmverify.Audit(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: url, Model: tt.ModelID}, Seed: new(uint64(1))}))
 		statuses = map[string]probes.Status{}
 		for _, f := range r.Results {
 			if !strings.HasPrefix(f.ID, "tensorseed_") && f.Group != probes.Perf {

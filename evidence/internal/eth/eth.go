@@ -51,8 +51,8 @@ func AddressOf(key *secp256k1.PublicKey) Address {
 // String returns 0x and 40 lowercase hex digits.
 func (a Address) String() string { return "0x" + hex.EncodeToString(a[:]) }
 
-// PersonalHash returns the digest that personal_sign signs (EIP-191, version 0x45).
-func PersonalHash(message []byte) [32]byte {
+// personalHash returns the digest that personal_sign signs (EIP-191, version 0x45).
+func personalHash(message []byte) [32]byte {
 	return Keccak256([]byte("\x19Ethereum Signed Message:\n"+strconv.Itoa(len(message))), message)
 }
 
@@ -88,12 +88,16 @@ func RecoverPersonal(message []byte, signature string) (Address, error) {
 	if err != nil {
 		return Address{}, errors.New("the signature is not hex")
 	}
-	return Recover(PersonalHash(message), raw)
+	return Recover(personalHash(message), raw)
+}
+
+// Sign returns the signature over digest that [Recover] reads.
+func Sign(key *secp256k1.PrivateKey, digest [32]byte) []byte {
+	compact := ecdsa.SignCompact(key, digest[:], false)
+	return append(compact[1:], compact[0])
 }
 
 // SignPersonal signs message as a wallet would, and returns 0x and 130 hex digits.
 func SignPersonal(key *secp256k1.PrivateKey, message []byte) string {
-	digest := PersonalHash(message)
-	compact := ecdsa.SignCompact(key, digest[:], false)
-	return "0x" + hex.EncodeToString(append(compact[1:], compact[0]))
+	return "0x" + hex.EncodeToString(Sign(key, personalHash(message)))
 }

@@ -39,7 +39,7 @@ func TestSignatureForms(t *testing.T) {
 	}
 	raw, _ := DecodeHex(text)
 	raw[64] -= 27
-	if got, err := Recover(PersonalHash(message), raw); got != want {
+	if got, err := Recover(personalHash(message), raw); got != want {
 		t.Errorf("v of 0 or 1: %v, %v", got, err)
 	}
 
@@ -47,7 +47,7 @@ func TestSignatureForms(t *testing.T) {
 	s.SetByteSlice(raw[32:64])
 	s.Negate().PutBytesUnchecked(raw[32:64])
 	raw[64] ^= 1
-	if _, err := Recover(PersonalHash(message), raw); err == nil {
+	if _, err := Recover(personalHash(message), raw); err == nil {
 		t.Error("the high-s twin was accepted")
 	}
 }

@@ -118,7 +118,7 @@ func (c checking) attempt(r *Result, p Prompt, a Answer) {
 	default:
 		r.Comparison = new(Compare(p.Expected, steps))
 		r.Means = append(r.Means, r.Comparison.Mean)
-		switch within := c.tolerance.Admits(*r.Comparison); {
+		switch within := c.tolerance.admits(*r.Comparison); {
 		case within && r.Attempts == 1:
 			r.Verdict = tensorseed.Pass
 		case within:

@@ -127,8 +127,8 @@ func (t Tolerance) Validate() error {
 	return errors.New("tolerances are finite and not negative, and the failing fraction is at most 1")
 }
 
-// Admits reports whether one challenge's answer is within tolerance.
-func (t Tolerance) Admits(c Comparison) bool {
+// admits reports whether one challenge's answer is within tolerance.
+func (t Tolerance) admits(c Comparison) bool {
 	return c.Compared > 0 && c.Mean <= t.Mean && c.Max <= t.Token
 }
 

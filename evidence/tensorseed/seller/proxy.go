@@ -187,7 +187,7 @@ func (p *Proxy) sign(resp *http.Response) error {
 		resp.ContentLength = -1
 		resp.Body = &signedStream{ReadCloser: resp.Body, proxy: p, signature: s, hash: sha256.New()}
 	case strings.Contains(kind, "json"):
-		body, err := tensorseed.ReadBody(resp.Body, resp.ContentLength)
+		body, err := evidence.ReadAtMost(resp.Body, tensorseed.MaxBody, resp.ContentLength)
 		if err := errors.Join(err, resp.Body.Close()); err != nil {
 			return err
 		}
