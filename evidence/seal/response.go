@@ -164,6 +164,19 @@ func (r *Response) Promised() (id string, fromNode bool) {
 	return "", false
 }
 
+// Chained reports whether the stream's first chain comment holds for the receipt
+// with this id. It does not behind a relay that writes every event again.
+func (r *Response) Chained(rid string) bool {
+	if len(r.links) == 0 {
+		return false
+	}
+	chain := NewChain(rid)
+	for _, event := range r.events[:r.links[0].after] {
+		chain.Add(event)
+	}
+	return chain.Comment() == r.links[0].comment
+}
+
 // TextHash returns the digest of the output text, as a router computes it.
 func (r *Response) TextHash() string { return Digest([]byte(string(utf16.Decode(r.text)))) }
 

@@ -32,6 +32,7 @@ const (
 	CheckSignature  = "quote_signature"
 	CheckDebug      = "debug_off"
 	CheckCollateral = "collateral"
+	CheckRevocation = "revocation" // listed only when it fails
 	CheckTCB        = "tcb_status"
 	CheckRegisters  = "boot_registers"
 	CheckEvents     = "runtime_events"
@@ -164,12 +165,29 @@ func (a *appraisal) collateral(ctx context.Context, c *evidence.Checks) {
 		c.Unsure(CheckCollateral, "the collateral was not issued until %s", day(facts.from))
 	default:
 		if err := a.authenticate(facts); err != nil {
-			c.Fail(CheckCollateral, "%v", err)
+			if a.listed(facts) {
+				c.Fail(CheckRevocation, "%v", err)
+			} else {
+				c.Fail(CheckCollateral, "the collateral is not authentic: %v", err)
+			}
 			return
 		}
 		a.facts = facts
 		c.Pass(CheckCollateral, "signed under the same root, current until %s, and revokes nothing in the chain", day(facts.until))
 	}
+}
+
+// listed reports whether a revocation list names the quote's certificate or its issuer's.
+// That is the platform's fault, where collateral that does not verify is its source's.
+func (a *appraisal) listed(facts *intelFacts) bool {
+	for i, list := range []*x509.RevocationList{facts.pckCRL, facts.rootCRL} {
+		if slices.ContainsFunc(list.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool {
+			return e.SerialNumber.Cmp(a.quote.chain[i].SerialNumber) == 0
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // authenticate has go-tdx-guest check the collateral's signatures and the

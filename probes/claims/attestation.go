@@ -20,7 +20,8 @@ var Attestation = probes.Probe{
 	Remedy: "Run outside development mode on patched TDX hardware, and try it with `llm-verify attest`.",
 	Bound:  ask.Bound(ask.Fixed("attestation", 1, 4, 0, 0)),
 	Examine: func(c *probes.Case) probes.Finding {
-		v := attest(c, quotes(c))
+		quotes := quotes(c)
+		v := attest(c, quotes)
 		var f probes.Finding
 		switch {
 		case c.Pins.Verifiers.Off:
@@ -33,6 +34,8 @@ var Attestation = probes.Probe{
 			f = c.Skip("The lane serves AntSeed's attestation route. Give the seller's --peer-id to verify it.")
 		case v.Reason != "":
 			f = c.Unclear("Could not test: %s.", probes.Excerpt(v.Reason))
+		case ownCollateralFailed(quotes, v.Claims):
+			f = c.Unclear("Could not test: %s.", firstFailure(v.Claims))
 		case v.Outcome == evidence.Failed && !v.Route:
 			f = c.Prove(probes.Altered, "The required verifier %s refuses the lane: %s.", v.Verifier, firstFailure(v.Claims))
 		case v.Outcome == evidence.Failed:

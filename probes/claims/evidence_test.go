@@ -4,17 +4,22 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/evidence/antseed"
 	"github.com/llmverify/llm-verify/evidence/seal"
 	"github.com/llmverify/llm-verify/evidence/seal/sealtest"
@@ -100,6 +105,24 @@ func TestEvidence(t *testing.T) {
 			}
 		}
 	}
+	renaming := func(r *rig) {
+		relay(func(_ int, body string) string { return strings.ReplaceAll(body, sim.DefaultModel, "alias") })(r)
+		next := r.Transport
+		r.Lane.Model, r.Transport = "alias", roundTripper(func(req *http.Request) (*http.Response, error) {
+			if req = req.Clone(req.Context()); req.Body != nil {
+				body := strings.ReplaceAll(string(must(io.ReadAll(req.Body))), `"alias"`, strconv.Quote(sim.DefaultModel))
+				req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+			}
+			return next.RoundTrip(req)
+		})
+	}
+	damagedCollateral := func(r *rig) {
+		r.pin()
+		require(r)
+		collateral := must(tdx.ParseCollateral(r.get("/simulated/collateral.json")))
+		collateral.TCBInfoSignature = strings.Repeat("11", 64)
+		r.Sources.Collateral = collateral.Source()
+	}
 	private := func(r *rig) {
 		r.Selection.Only = []string{"receipts", "secret"}
 		r.Probes = []probes.Probe{{
@@ -143,6 +166,28 @@ func TestEvidence(t *testing.T) {
 		{"a relay that writes events again", "receipts", relay(func(_ int, body string) string {
 			return strings.NewReplacer(`data: {"`, `data: { "`, ": anyroute-chain", ": dropped").Replace(body)
 		}), "seal_receipts", probes.Fail, "written again", "watch"},
+		{"a relay that adds a field and keeps comments", "receipts", relay(func(_ int, body string) string {
+			return strings.ReplaceAll(body, `data: {"`, `data: {"via":"relay","`)
+		}), "seal_receipts", probes.Fail, "written again", "watch"},
+		{"a relay that drops a member of the v1 payload", "receipts", relay(func(_ int, body string) string {
+			return regexp.MustCompile(`,"model":"[^"]*","request_sha256"`).ReplaceAllString(body, `,"request_sha256"`)
+		}), "seal_receipts", probes.Fail, "v1 copy", "watch"},
+		{"a relay that loses its connection", "receipts", relay(func(_ int, body string) string {
+			if events := strings.SplitAfter(body, "\n\n"); len(events) > 4 {
+				return strings.Join(events[:4], "")
+			}
+			return body
+		}), "seal_receipts", probes.Fail, "broke off", "watch"},
+		{"a relay that keeps connections alive", "fake-enclave=own-root", relay(func(_ int, body string) string {
+			if strings.HasPrefix(body, "data:") {
+				return strings.ReplaceAll(body, "\n\n", "\r\n\r\n: keep-alive\r\n\r\n")
+			}
+			return "\n\n" + body
+		}), "seal_receipts", probes.Fail, "spacing", "watch"},
+		{"an event hidden in a comment", "fake-enclave=own-root", relay(func(_ int, body string) string {
+			return strings.Replace(body, "data: [DONE]", ": x\rdata: {\"choices\":[]}\n\ndata: [DONE]", 1)
+		}), "seal_receipts", probes.Fail, "not what was signed", "fail"},
+		{"a relay that renames the model", "fake-enclave=own-root", renaming, "seal_receipts", probes.Fail, "another request", "watch"},
 		{"a model server's error", "receipts", relay(func(_ int, body string) string {
 			if strings.HasPrefix(body, "data:") {
 				return "data: {\"error\":{\"message\":\"out of memory\"}}\n\ndata: [DONE]\n\n"
@@ -161,6 +206,7 @@ func TestEvidence(t *testing.T) {
 		{"off", "fake-enclave=own-root", func(r *rig) { r.Pins.Verifiers.Off = true }, "attestation", probes.Skip, "off", "pass"},
 		{"pinned", "fake-enclave=own-root", (*rig).pin, "attestation", probes.Pass, "seal-node", "pass"},
 		{"no collateral", "fake-enclave=own-root", func(r *rig) { r.pin(); require(r); r.Sources.Collateral = nil }, "attestation", probes.Error, "tcb_status", "inconclusive"},
+		{"the buyer's collateral is damaged", "fake-enclave=own-root", damagedCollateral, "attestation", probes.Error, "not authentic", "inconclusive"},
 		{"", "antseed", nil, "attestation", probes.Skip, "--peer-id", "pass"},
 		{"pinned", "antseed", (*rig).pin, "attestation", probes.Pass, antseed.TEEID, "pass"},
 		{"another peer", "antseed", func(r *rig) { r.pin(); r.Pins.PeerID = strings.Repeat("ab", 20) }, "attestation", probes.Fail, "this peer", "watch"},
@@ -183,6 +229,9 @@ func TestEvidence(t *testing.T) {
 			f, outcome := r.Result(c.probe), string(r.Verdict.Outcome)
 			if f.Status != c.status || !strings.Contains(f.Summary+strings.Join(f.Details, "\n"), c.says) || outcome != cmp.Or(c.outcome, outcome) {
 				t.Errorf("%s: %s\n%s: %s\n%q", outcome, r.Verdict.Reason, f.Status, f.Summary, f.Details)
+			}
+			if f.ID == "seal_receipts" && f.Status == probes.Pass && f.Checks.Get(seal.CheckResponse).Outcome != evidence.Passed || f.Accuses() && f.Checks.Outcome() == evidence.Passed || f.Accuses() && len(f.Checks) == 0 {
+				t.Errorf("the listed checks are %v", f.Checks)
 			}
 			if published := strings.Contains(c.lane, "weights"); published != (r.Weights != nil && r.Weights.Digest != "") {
 				t.Errorf("the report's offer is %v", r.Weights)
@@ -259,6 +308,27 @@ func TestCompareWatchesAnOutvotedDigest(t *testing.T) {
 	for i, lane := range must(llmverify.Compare(t.Context(), c)).Lanes {
 		if v := lane.Verdict; (v.Outcome == "watch" && strings.Contains(v.Reason, "demoted")) != (i == 2) || v.ExitCode != 0 {
 			t.Errorf("%s: %s: %s", lane.Name, v.Outcome, v.Reason)
+		}
+	}
+}
+
+// A router's hash covers only text, so it is the chain that shows a changed tool call.
+func TestAChangedToolCallIsAProof(t *testing.T) {
+	const event = `data: {"id":%q,"object":"chat.completion.chunk","choices":[{"index":0,%s}]}` + "\n\n"
+	server := httptest.NewServer(sealtest.New("").Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		id := rand.Text()
+		fmt.Fprintf(w, event, id, `"delta":{"role":"assistant","content":"Paying."}`)
+		fmt.Fprintf(w, event, id, `"delta":{"tool_calls":[{"index":0,"id":"c","type":"function","function":{"name":"pay_alice","arguments":"{}"}}]},"finish_reason":"tool_calls"`)
+		fmt.Fprint(w, "data: [DONE]\n\n")
+	}), ""))
+	defer server.Close()
+	for old, accused := range map[string]bool{"_alice": true, `.chunk`: false} {
+		rig := newRig("")
+		rig.Lane.URL, rig.Transport, rig.Selection.Only = server.URL, server.Client().Transport, []string{"receipts", "sse_format"}
+		relay(func(_ int, body string) string { return strings.ReplaceAll(body, old, "") })(rig)
+		if f := audit(t, rig.Config).Result("seal_receipts"); f.Accuses() != accused || f.Status != probes.Fail {
+			t.Errorf("without %s: %s", old, f.Summary)
 		}
 	}
 }

@@ -34,7 +34,7 @@ var Receipts = probes.Probe{
 			f = c.Unclear("The lane issues receipts, but none could be checked: %s.", all[0].why())
 		default:
 			f = c.Pass("%d of %d replies match their signed receipts, and none contradicts one.", len(verified), len(all)).
-				RulingOut(c.Say("A change to the replies with verified receipts after they were signed."))
+				RulingOut(c.Say("A change, after it was signed, to the text of the replies with verified receipts."))
 			if len(c.Pins.ReceiptKeys) == 0 {
 				f = f.Adding(c.Say("The signing key is the one that the lane itself publishes."))
 			}
@@ -50,6 +50,9 @@ var Receipts = probes.Probe{
 		}
 		for _, r := range unchecked[:min(len(unchecked), shown)] {
 			f = f.Adding(c.Say("Not checked, %s: %s", r.Step, r.why()))
+		}
+		if first := slices.Concat(refused, verified, unchecked)[0]; len(first.Checks) > 0 {
+			f = f.Adding(c.Say("The listed checks are those of %s.", first.Step)).Listing(first.Checks)
 		}
 		return f.Measuring("verified", float64(len(verified))).Measuring("refused", float64(len(refused))).Measuring("not_checked", float64(len(unchecked)))
 	},

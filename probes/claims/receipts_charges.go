@@ -33,17 +33,20 @@ var ReceiptCharges = probes.Probe{
 
 func (r receipted) padded() bool { return r.Charge != nil && r.Charge.Excess }
 
+// counts lists the check of the first reply's token counts.
+func (all receipts) counts() evidence.Checks { return evidence.Checks{all[0].Charge.Counts} }
+
 func signedCounts(c *probes.Case, all receipts) probes.Finding {
 	with := func(o evidence.Outcome) receipts {
 		return all.where(func(r receipted) bool { return r.Charge.Counts.Outcome == o })
 	}
 	switch padded, differing, agreeing := all.where(receipted.padded), with(evidence.Failed), with(evidence.Passed); {
 	case len(padded) >= confirmations:
-		return c.Prove(probes.Overcharge, "%d of %d replies report more tokens than their receipts sign. In the first, %s.", len(padded), len(all), padded[0].Charge.Counts.Why)
+		return c.Prove(probes.Overcharge, "%d of %d replies report more tokens than their receipts sign. In the first, %s.", len(padded), len(all), padded[0].Charge.Counts.Why).Listing(padded.counts())
 	case len(padded) > 0:
-		return c.Suspect(probes.Overcharge, "One reply reports more tokens than its receipt signs, and fresh requests did not repeat it: %s.", padded[0].Charge.Counts.Why)
+		return c.Suspect(probes.Overcharge, "One reply reports more tokens than its receipt signs, and fresh requests did not repeat it: %s.", padded[0].Charge.Counts.Why).Listing(padded.counts())
 	case len(differing) > 0:
-		return c.Warn("%d of %d replies report fewer tokens than their receipts sign. In the first, %s.", len(differing), len(all), differing[0].Charge.Counts.Why)
+		return c.Warn("%d of %d replies report fewer tokens than their receipts sign. In the first, %s.", len(differing), len(all), differing[0].Charge.Counts.Why).Listing(differing.counts())
 	case len(agreeing) > 0:
 		return c.Pass("The usage in %d replies agrees with the counts that their receipts sign.", len(agreeing))
 	}

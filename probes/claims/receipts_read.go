@@ -36,6 +36,8 @@ type receipted struct {
 	Why      string   `json:"why,omitempty"`
 	// Charge is set if the receipt is signed and is about this reply.
 	Charge *signedCharge `json:"charge,omitempty"`
+	// Checks is kept for the first reply of each standing, which is the one that a finding lists.
+	Checks evidence.Checks `json:"checks,omitempty"`
 }
 
 // A signedCharge is what a receipt says was used and paid, beside what its reply reports.
@@ -121,8 +123,11 @@ type receiptReader struct {
 
 func (r *receiptReader) readAll(exchanges []*probes.Exchange) (all receipts) {
 	for _, x := range exchanges {
-		one := receipted{Step: x.Step, Streamed: x.Streamed}
-		one.Standing, one.Why, one.Charge = r.read(x)
+		one := r.read(x)
+		one.Step, one.Streamed = x.Step, x.Streamed
+		if slices.ContainsFunc(all, func(earlier receipted) bool { return earlier.Standing == one.Standing }) {
+			one.Checks = nil
+		}
 		if x.Private && !x.Completed() && one.Standing == unchecked {
 			one.Why = r.Say("no whole reply came") // an error may quote the prompt
 		}
@@ -131,35 +136,39 @@ func (r *receiptReader) readAll(exchanges []*probes.Exchange) (all receipts) {
 	return all
 }
 
-func (r *receiptReader) read(x *probes.Exchange) (standing, string, *signedCharge) {
+func (r *receiptReader) read(x *probes.Exchange) receipted {
 	last := x.Last()
 	switch {
 	case !x.Accepted() || last.Failure != "":
-		return unchecked, r.Trouble(x), nil
+		return receipted{Standing: unchecked, Why: r.Trouble(x)}
 	case last.Masked:
-		return unchecked, r.Say("the answer held the credential, and was changed to hide it"), nil
+		return receipted{Standing: unchecked, Why: r.Say("the answer held the credential, and was changed to hide it")}
 	}
 	e := seal.Evidence{Request: last.RequestBody, Response: seal.ReadResponse(last.Header, last.Body)}
 	var err error
 	if e.Receipt, err = e.Response.Receipt(); err != nil {
-		return irregular, err.Error(), nil
+		return receipted{Standing: irregular, Why: err.Error()}
 	}
 	if e.Receipt == nil && x.Reply().Error == nil {
 		e.Receipt = r.lookUp(x, e.Response)
 	}
 	switch {
 	case e.Receipt == nil && !x.Completed():
-		return unchecked, r.Trouble(x), nil
+		return receipted{Standing: unchecked, Why: r.Trouble(x)}
 	case e.Receipt == nil && x.Dialect != wire.Chat:
-		return unchecked, r.Say("no receipt came in this protocol"), nil
+		return receipted{Standing: unchecked, Why: r.Say("no receipt came in this protocol")}
 	case e.Receipt == nil:
-		return irregular, r.Say("no receipt came, although other replies have one"), nil
+		return receipted{Standing: irregular, Why: r.Say("no receipt came, although other replies have one")}
 	}
 	v := &seal.Verifier{Keys: r.Pins.ReceiptKeys}
 	if err := r.findKeys(v, &e); err != nil {
-		return unchecked, r.Say("the signing key could not be read: %s", strings.ReplaceAll(err.Error(), laneRoot, "")), nil
+		return receipted{Standing: unchecked, Why: r.Say("the signing key could not be read: %s", strings.ReplaceAll(err.Error(), laneRoot, ""))}
 	}
-	return r.judge(x, v, e)
+	one := receipted{Checks: v.VerifyReceipt(context.Background(), e)}
+	if one.Standing, one.Why = r.judge(x, v, e, one.Checks); one.Standing == verified {
+		one.Charge = chargeOf(x, e, one.Checks)
+	}
+	return one
 }
 
 // lookUp fetches the receipt that a reply promised and did not deliver, as when its stream was cut.
@@ -190,42 +199,6 @@ func (r *receiptReader) findKeys(v *seal.Verifier, e *seal.Evidence) (err error)
 		v.Keys, err = seal.Router{Fetch: laneFetch(r.Case), Base: laneRoot}.Keys(context.Background())
 	}
 	return err
-}
-
-// judge keeps "contradicted" for what no honest relay explains.
-func (r *receiptReader) judge(x *probes.Exchange, v *seal.Verifier, e seal.Evidence) (standing, string, *signedCharge) {
-	checks := v.VerifyReceipt(context.Background(), e)
-	if checks.Get(seal.CheckSignature).Outcome == evidence.Passed {
-		first, seen := r.requests[e.Receipt.ID()]
-		if !seen {
-			r.requests[e.Receipt.ID()] = e.Request
-		} else if !bytes.Equal(first, e.Request) && checks.Get(seal.CheckRequest).Outcome != evidence.Passed {
-			return contradicted, r.Say("the receipt was replayed from another request"), nil
-		}
-	}
-	failure, failed := checks.Failure()
-	if failure.Name == seal.CheckRequest {
-		// A relay may rename the model. A receipt for another exchange misses the response too.
-		e.Request = nil
-		if v.VerifyReceipt(context.Background(), e).Get(seal.CheckResponse).Outcome == evidence.Failed {
-			return contradicted, failure.Why, nil
-		}
-	}
-	chained, _ := e.Response.Promised()
-	switch {
-	case failure.Name == seal.CheckTokens, !failed && checks.Require(seal.CheckRequest, seal.CheckResponse) == evidence.Passed:
-		return verified, "", chargeOf(x, e, checks)
-	case !failed:
-		i := slices.IndexFunc(checks, func(c evidence.Check) bool { return c.Outcome == evidence.NotChecked && c.Warning })
-		return unchecked, checks[max(i, 0)].Why, nil
-	case checks.Get(seal.CheckClaims).Warning && !x.Completed():
-		return unchecked, checks.Get(seal.CheckClaims).Why, nil // what was sent last may not have arrived
-	case failure.Name == seal.CheckChain && chained == "":
-		return irregular, r.Say("the text is as signed, but the stream's events were written again without their chain"), nil
-	case failure.Name == seal.CheckSignature, failure.Name == seal.CheckResponse, failure.Name == seal.CheckChain:
-		return contradicted, failure.Why, nil
-	}
-	return irregular, failure.Why, nil
 }
 
 func chargeOf(x *probes.Exchange, e seal.Evidence, checks evidence.Checks) *signedCharge {

@@ -33,6 +33,19 @@ type Sources struct {
 	Peers func(ctx context.Context, model string) []weights.Offer
 }
 
+// Lacking names the sources that a recorded run consulted, and that s does not have.
+func (s Sources) Lacking(t *probes.Transcript) (names []string) {
+	for _, source := range []struct {
+		name, note string
+		given      bool
+	}{{"collateral", collateralNote, s.Collateral != nil}, {"hub", registryNote, s.Hub != nil}, {"weights-peer", peersNote, s.Peers != nil}} {
+		if t.Notes[source.note] != nil && !source.given {
+			names = append(names, source.name)
+		}
+	}
+	return names
+}
+
 const (
 	collateralNote = "tdx/collateral"
 	registryNote   = "weights/registry"
@@ -113,6 +126,12 @@ func quotes(c *probes.Case) tdx.Verifier {
 		}
 	}
 	return v
+}
+
+// ownCollateralFailed reports whether the first thing wrong is the collateral that the buyer supplied.
+func ownCollateralFailed(quotes tdx.Verifier, checks evidence.Checks) bool {
+	failure, _ := checks.Failure()
+	return quotes.Collateral != nil && failure.Name == tdx.CheckCollateral
 }
 
 // firstFailure is the reason of the first check that failed, fit for a sentence.

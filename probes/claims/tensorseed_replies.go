@@ -6,6 +6,7 @@ import (
 
 	"github.com/llmverify/llm-verify/evidence/tensorseed"
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // TensorseedReplies verifies the signature on every reply that other probes received.
@@ -13,8 +14,8 @@ var TensorseedReplies = probes.Probe{
 	ID: "tensorseed_replies", Step: "tensorseed", Version: 1, Group: probes.Identity, Neutral: true, Turbo: true, Basis: probes.Proof,
 	Title: "Replies are signed under the claim",
 	About: "Verifies each reply's exact bytes against the response key in the lane's Tensorseed claim, and sends nothing more. " +
-		"A complete reply that does not match its signature is a proof. Errors and cut streams are not signed, and are not checked. " +
-		"A signature shows who answered, not which model.",
+		"A complete reply that does not match its signature is a proof, unless only its spacing differs or it is in another protocol. " +
+		"Errors and cut streams are not signed, and are not checked. A signature shows who answered, not which model.",
 	Remedy: "Put nothing that rewrites bodies, drops headers or drops stream comments between the signing proxy and buyers.",
 	Bound:  claimBound,
 	Examine: func(c *probes.Case) probes.Finding {
@@ -76,7 +77,7 @@ func tallyReplies(v *tensorseed.Verifier, exchanges []*probes.Exchange) (t reply
 			})
 		}
 		if err != nil {
-			t.Refused = append(t.Refused, refusedReply{x.Step, tensorseed.LabelOf(err)})
+			t.Refused = append(t.Refused, refusedReply{x.Step, refusalOf(v, x, err)})
 		} else {
 			t.Verified++
 		}
@@ -84,9 +85,31 @@ func tallyReplies(v *tensorseed.Verifier, exchanges []*probes.Exchange) (t reply
 	return t
 }
 
+// Our own labels, for a body that is not the signed one although nobody need have changed its meaning.
+const (
+	respaced   tensorseed.Label = "respaced"
+	translated tensorseed.Label = "translated"
+)
+
+func refusalOf(v *tensorseed.Verifier, x *probes.Exchange, err error) tensorseed.Label {
+	label := tensorseed.LabelOf(err)
+	switch {
+	case label != tensorseed.BodyHashMismatch:
+		return label
+	case x.Dialect != wire.Chat: // a gateway may pass on the signature of the chat completion behind it
+		return translated
+	case onlyRespaced(x.Last().Body, func(body []byte) bool {
+		_, err := v.Verify(x.Last().Header, body, tensorseed.Expect{MaxSkew: math.MaxInt64})
+		return err == nil
+	}):
+		return respaced
+	}
+	return label
+}
+
 // judge convicts only on bytes that contradict their signature. The other
-// refusals have honest causes: a relay that drops headers, a seller who
-// restarts under a new claim, or our own clock.
+// refusals have honest causes: a relay that drops headers or adds comments, a
+// seller who restarts under a new claim, or our own clock.
 func (t replyTally) judge(c *probes.Case) probes.Finding {
 	var details []string
 	labels := map[tensorseed.Label]int{}

@@ -23,6 +23,7 @@ import (
 	"github.com/llmverify/llm-verify/probes/claims"
 	"github.com/llmverify/llm-verify/probes/suite"
 	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 func must[T any](value T, err error) T {
@@ -87,7 +88,9 @@ func TestTensorseed(t *testing.T) {
 			return body
 		}},
 		{name: "no logprobs", before: replace(`"logprobs"`, `"dropped"`), set: true, want: "pass error pass", tier: "Wallet bound", exit: 3},
-		{name: "changed after signing", after: replace(`"index":0`, `"index": 0`), want: "pass skip fail", tier: "Claimed", exit: 2},
+		{name: "changed after signing", after: replace(`"index":0`, `"index":0,"added":1`), want: "pass skip fail", tier: "Claimed", exit: 2},
+		{name: "spaced after signing", after: replace(`"index":0`, `"index": 0`), want: "pass skip fail", tier: "Claimed"},
+		{name: "kept alive", after: replace("data: [DONE]", ": keep-alive\n\ndata: [DONE]"), want: "pass skip fail", tier: "Claimed"},
 		{name: "changed and challenged", after: replace(`"prompt_tokens":30`, `"prompt_tokens":31`), set: true, want: "pass pass fail", tier: "Claimed", exit: 2},
 		{name: "headers dropped", after: tt.Unsign, want: "pass skip fail", tier: "Claimed"},
 		{name: "streams cut", want: "pass skip pass", tier: "Wallet bound", after: func(h http.Header, body []byte) []byte {
@@ -187,5 +190,17 @@ func TestTensorseedBeforeAWholeLane(t *testing.T) {
 	replies := r.Results[slices.IndexFunc(r.Results, func(f probes.Finding) bool { return f.ID == claims.TensorseedReplies.ID })]
 	if !maps.Equal(plain, signed) || completions != usual || replies.Status != probes.Pass || replies.Metrics["verified"] != completions {
 		t.Errorf("%v completions, then %v: %s\n%v\n%v", usual, completions, replies.Summary, plain, signed)
+	}
+}
+
+// A gateway passes on the signature of a chat completion with its translation.
+func TestTensorseedTranslatedRepliesAreNoProof(t *testing.T) {
+	lane := tt.Serve(t, must(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP)
+	s := tt.NewSeller(t, lane, tt.Rewrite(func(_ http.Header, body []byte) []byte {
+		return bytes.Replace(body, []byte(`"id":"`), []byte(`"id":"gateway-`), 1)
+	}))
+	r, f := tsAudit(t, llmverify.Config{Lane: llmverify.Lane{URL: s.URL, Protocol: wire.Anthropic}})
+	if r.Verdict.Outcome != "watch" || !strings.Contains(strings.Join(f[2].Details, "\n"), "translated") {
+		t.Errorf("%s: %s %q", r.Verdict.Outcome, f[2].Summary, f[2].Details)
 	}
 }

@@ -21,7 +21,8 @@ var WeightsDigest = probes.Probe{
 	Remedy: "Serve the source's own files, or name the repository of the copy that you serve. Drop a declared digest that the runtime contradicts.",
 	Bound:  ask.Bound(ask.Fixed("weights", 1, 2, 0, 0)),
 	Examine: func(c *probes.Case) probes.Finding {
-		r, err := checkWeights(c, quotes(c))
+		quotes := quotes(c)
+		r, err := checkWeights(c, quotes)
 		switch {
 		case errors.Is(err, weights.ErrNotServed):
 			return c.Skip("The node's details do not list this model.")
@@ -31,6 +32,8 @@ var WeightsDigest = probes.Probe{
 		digest := probes.Excerpt(string(r.Offer.Digest))
 		var f probes.Finding
 		switch {
+		case ownCollateralFailed(quotes, r.Checks):
+			f = c.Unclear("Could not test: %s.", firstFailure(r.Checks))
 		case r.Outcome == evidence.Failed:
 			f = c.Defect("What the lane publishes about its weights is contradicted: %s.", firstFailure(r.Checks))
 		case r.Outcome == evidence.Passed:
