@@ -56,6 +56,17 @@ func TestBindingVectors(t *testing.T) {
 	}
 }
 
+func TestTheBindingCoversEachMember(t *testing.T) {
+	seen := map[[32]byte]bool{}
+	for _, m := range []BoundModel{{"m", "s", "d", Measured}, {"x", "s", "d", Measured}, {"m", "x", "d", Measured}, {"m", "s", "x", Measured}, {"m", "s", "d", Pinned}} {
+		sum := ct.Must(hashModels([]BoundModel{m}))
+		if seen[sum] {
+			t.Errorf("%v hashes as another entry does", m)
+		}
+		seen[sum] = true
+	}
+}
+
 func TestBoundModelsAreReadStrictly(t *testing.T) {
 	const good = `{"model_id":"m","source":"","weights_digest":"d","weights_state":1.0,"extra":1}`
 	ct.Decode[BoundModel](t, []byte(good))
@@ -135,6 +146,8 @@ func TestCheck(t *testing.T) {
 		{"unknown software", func(n *node, _ *Model, k *Checker) { n.TEE.Mode, k.TDX.Composes = tee, nil }, CheckBinding, evidence.Passed, evidence.NotChecked, ""},
 		{"a bound pin", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode, n.bound[0].State = tee, Pinned }, CheckBinding, evidence.Passed, evidence.NotChecked, "declared"},
 		{"another list", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode, n.edit = tee, func(d *[64]byte) { d[40]++ } }, CheckBinding, evidence.Failed, evidence.Failed, "reproduce"},
+		{"the tier is unsigned", func(n *node, m *Model, _ *Checker) { n.TEE.Mode, m.Tier = tee, OperatorPinned }, CheckBinding, evidence.Passed, evidence.NotChecked, "measured"},
+		{"bound, but not published", func(n *node, m *Model, _ *Checker) { n.TEE.Mode, m.Digest, n.bound[0].Digest = tee, digestA, digestA }, CheckBinding, evidence.Passed, evidence.Failed, "measured"},
 		{"an old node", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode, n.edit = tee, func(d *[64]byte) { clear(d[32:]) } }, CheckBinding, evidence.NotChecked, evidence.NotChecked, "older"},
 		{"a trailing list", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode, n.bound = tee, nil }, CheckBinding, evidence.NotChecked, evidence.NotChecked, "75 s"},
 		{"debug", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode, n.machine.Debug = tee, true }, tdx.CheckDebug, evidence.Failed, evidence.Failed, ""},

@@ -3,6 +3,7 @@ package weights
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -87,6 +88,20 @@ func TestMatch(t *testing.T) {
 				t.Errorf("the digest: %+v", got)
 			}
 		})
+	}
+}
+
+func TestARepositoryOutOfReachIsUnchecked(t *testing.T) {
+	for name, fetch := range map[string]evidence.Fetch{
+		"missing": func(context.Context, evidence.Request) (*evidence.Response, error) {
+			return &evidence.Response{Status: http.StatusNotFound}, nil
+		},
+		"a network failure": func(context.Context, evidence.Request) (*evidence.Response, error) { return nil, io.ErrUnexpectedEOF },
+	} {
+		hub := Hub{Base: "https://hub.invalid", Fetch: fetch}
+		if got := hub.MatchDigest(t.Context(), Source{Repo: "o/m"}, digestA); got.Match != Unchecked {
+			t.Errorf("%s: %+v", name, got)
+		}
 	}
 }
 
