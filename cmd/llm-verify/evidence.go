@@ -19,25 +19,39 @@ import (
 
 // tdxFlags say which hardware and software to accept.
 type tdxFlags struct {
-	Collateral        string `placeholder:"FILE" xor:"collateral" help:"Intel's signed collateral for the platform. Without any, revocation and patch level are not checked."`
-	CollateralService string `placeholder:"URL" xor:"collateral" help:"Fetch it from Intel's service (https://api.trustedservices.intel.com) or a cache of it."`
-	TDXPolicy         string `name:"tdx-policy" placeholder:"FILE" help:"Allowed boot registers, compose hashes and TCB statuses, in JSON or YAML."`
+	collateralFlags
+	tdxPolicyFlag
 }
 
 func (f *tdxFlags) verifier(ctx context.Context) (v tdx.Verifier, err error) {
-	if v.Policy, err = readEvidence(ctx, "--tdx-policy", f.TDXPolicy, parseTDXPolicy); err != nil {
-		return v, err
+	if v.Policy, err = f.policy(ctx); err == nil {
+		v.Collateral, err = f.source(ctx)
 	}
-	if f.CollateralService != "" {
-		if _, err := evidence.ParseURL(f.CollateralService); err != nil {
-			return v, fmt.Errorf("--collateral-service: %w", err)
-		}
-		v.Collateral = tdx.Service(evidence.Over(nil), f.CollateralService)
-		return v, nil
-	}
-	collateral, err := readEvidence(ctx, "--collateral", f.Collateral, tdx.ParseCollateral)
-	v.Collateral = collateral.Source()
 	return v, err
+}
+
+type collateralFlags struct {
+	Collateral        string `placeholder:"FILE" xor:"collateral" help:"Intel's signed collateral for the platform. Without any, revocation and patch level are not checked."`
+	CollateralService string `placeholder:"URL" xor:"collateral" help:"Fetch it from Intel's service (https://api.trustedservices.intel.com) or a cache of it."`
+}
+
+func (f *collateralFlags) source(ctx context.Context) (tdx.Source, error) {
+	if f.CollateralService == "" {
+		collateral, err := readEvidence(ctx, "--collateral", f.Collateral, tdx.ParseCollateral)
+		return collateral.Source(), err
+	}
+	if _, err := evidence.ParseURL(f.CollateralService); err != nil {
+		return nil, fmt.Errorf("--collateral-service: %w", err)
+	}
+	return tdx.Service(evidence.Over(nil), f.CollateralService), nil
+}
+
+type tdxPolicyFlag struct {
+	TDXPolicy string `name:"tdx-policy" placeholder:"FILE" help:"Allowed boot registers, compose hashes and TCB statuses, in JSON or YAML."`
+}
+
+func (f *tdxPolicyFlag) policy(ctx context.Context) (tdx.Policy, error) {
+	return readEvidence(ctx, "--tdx-policy", f.TDXPolicy, parseTDXPolicy)
 }
 
 // parseTDXPolicy refuses an unknown key, since a misspelt allow-list would check nothing.
@@ -86,25 +100,38 @@ func hubAt(address string) (*weights.Hub, error) {
 
 // evidenceFlags are run's.
 type evidenceFlags struct {
-	Verifier    verifierFlags `embed:""`
-	TDX         tdxFlags      `embed:""`
-	ReceiptKey  []string      `placeholder:"KEY" help:"Accept only receipts signed with this Ed25519 key (default: those that the lane publishes)."`
-	TLSKey      string        `name:"tls-key" placeholder:"SHA256" help:"Trust only this TLS key for the lane, as attest prints it for a SEAL node."`
-	Hub         string        `placeholder:"URL" help:"Look the lane's weights digest up at https://huggingface.co or a mirror (default: nowhere)."`
-	WeightsPeer []string      `placeholder:"URL" sep:"none" help:"Another node whose digest for the model to compare. Repeatable."`
+	Verifier   verifierFlags `embed:""`
+	TDX        tdxPolicyFlag `embed:""`
+	ReceiptKey []string      `placeholder:"KEY" help:"Accept only receipts signed with this Ed25519 key (default: those that the lane publishes)."`
+	Sources    sourceFlags   `embed:""`
 }
 
 func (f *evidenceFlags) apply(ctx context.Context, cfg *llmverify.Config) (err error) {
-	pins, sources := &cfg.Pins, &cfg.Sources
+	pins := &cfg.Pins
 	if pins.Verifiers, pins.PeerID, err = f.Verifier.policy(); err != nil {
 		return err
 	}
-	quotes, err := f.TDX.verifier(ctx)
-	if err != nil {
+	if pins.TDX, err = f.TDX.policy(ctx); err != nil {
 		return err
 	}
-	pins.TDX, sources.Collateral = quotes.Policy, quotes.Collateral
 	if pins.ReceiptKeys, err = parseEach("--receipt-key", f.ReceiptKey, seal.ParseKey); err != nil {
+		return err
+	}
+	return f.Sources.apply(ctx, cfg)
+}
+
+// sourceFlags are those that replay --live needs again: anyone can edit a
+// report, so it never chooses a host to ask or a TLS key to trust.
+type sourceFlags struct {
+	Collateral  collateralFlags `embed:""`
+	TLSKey      string          `name:"tls-key" placeholder:"SHA256" help:"Trust only this TLS key for the lane, as attest prints it for a SEAL node."`
+	Hub         string          `placeholder:"URL" help:"Look the lane's weights digest up at https://huggingface.co or a mirror (default: nowhere)."`
+	WeightsPeer []string        `placeholder:"URL" sep:"none" help:"Another node whose digest for the model to compare. Repeatable."`
+}
+
+func (f *sourceFlags) apply(ctx context.Context, cfg *llmverify.Config) (err error) {
+	sources := &cfg.Sources
+	if sources.Collateral, err = f.Collateral.source(ctx); err != nil {
 		return err
 	}
 	if f.Hub != "" {

@@ -82,10 +82,13 @@ func (c *receiptVerifyCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	out := receiptOutput{Schema: evidenceSchema}
-	if e.Receipt == nil && (e.Node == nil || e.Response != nil) {
-		out.Checks.Unsure(seal.CheckSignature, "the response carries no receipt. A model server's error has none; a node's is in its headers (--headers), and a cut stream's is at its --router")
+	if e.Receipt == nil && (e.Node == nil || e.Response != nil || c.Headers+c.Request+c.Proof+c.AnchorContract != "") {
+		out.Checks.Unsure(seal.CheckSignature, "what was given carries no receipt. A model server's error has none; a node's is in its headers (--headers), and a cut stream's is at its --router")
 	} else {
 		out.Report = v.Verify(ctx, e)
+		if _, failed := out.Checks.Failure(); e.Receipt == nil && !failed {
+			out.Checks.Skip(seal.CheckSignature, "no receipt was given, so only the node was checked")
+		}
 	}
 	if e.Receipt != nil && out.Checks.Get(seal.CheckSignature).Outcome == evidence.Passed {
 		out.Signed = claimsOf(e.Receipt)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/meter"
@@ -26,6 +27,8 @@ type replayCmd struct {
 	Tokenizer string       `group:"Asking again" placeholder:"FILE" help:"The model's tokenizer.json, if the first run had it."`
 	Lane      laneFlags    `embed:"" group:"Asking again"`
 	Sending   sendingFlags `embed:"" group:"Asking again"`
+	Sources   sourceFlags  `embed:"" group:"Asking again"`
+	Catalogs  catalogFlag  `embed:"" group:"Asking again"`
 }
 
 func (c *replayCmd) Run(ctx context.Context, con *console) error {
@@ -92,6 +95,15 @@ func (c *replayCmd) askAgain(ctx context.Context, con *console, stored *report.R
 	}
 	if cfg.Tokenizer, err = load(c.Tokenizer, bpe.Load); err != nil {
 		return nil, err
+	}
+	if cfg.Catalogs, err = tsCatalogs(c.Catalogs.TensorseedConfig); err != nil {
+		return nil, err
+	}
+	if err := c.Sources.apply(ctx, &cfg); err != nil {
+		return nil, err
+	}
+	if lacking := cfg.Sources.Lacking(stored.Transcript); len(lacking) > 0 {
+		return nil, fmt.Errorf("the first run consulted more than the lane: give --%s again", strings.Join(lacking, " and --"))
 	}
 	return audit(ctx, con, cfg, &c.Output, c.Sending.DryRun)
 }

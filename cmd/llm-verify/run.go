@@ -23,14 +23,14 @@ type runCmd struct {
 
 // testFlags say what an audit asks.
 type testFlags struct {
-	ClaimedModel     string         `placeholder:"NAME" help:"The model that the lane is sold as (default: --model)."`
-	Selection        selectionFlags `embed:""`
-	Require          []string       `placeholder:"NAME" help:"Probes that must reach a result, or the verdict is inconclusive."`
-	Seed             *uint64        `placeholder:"N" help:"Fixes the questions (default: a secret random one)."`
-	Alpha            *float64       `placeholder:"P" help:"The chance that the statistics accuse an honest lane (default: 0.01)."`
-	Context          int            `placeholder:"TOKENS" help:"Test prompts up to this size for silent truncation."`
-	Tokenizer        string         `placeholder:"FILE" help:"The model's tokenizer.json, for exact counts."`
-	TensorseedConfig string         `placeholder:"FILE" env:"LLM_VERIFY_TENSORSEED_CONFIG" help:"The catalogs to match a Tensorseed claim with (default: as for the tensorseed commands)."`
+	ClaimedModel string         `placeholder:"NAME" help:"The model that the lane is sold as (default: --model)."`
+	Selection    selectionFlags `embed:""`
+	Require      []string       `placeholder:"NAME" help:"Probes that must reach a result, or the verdict is inconclusive."`
+	Seed         *uint64        `placeholder:"N" help:"Fixes the questions (default: a secret random one)."`
+	Alpha        *float64       `placeholder:"P" help:"The chance that the statistics accuse an honest lane (default: 0.01)."`
+	Context      int            `placeholder:"TOKENS" help:"Test prompts up to this size for silent truncation."`
+	Tokenizer    string         `placeholder:"FILE" help:"The model's tokenizer.json, for exact counts."`
+	Catalogs     catalogFlag    `embed:""`
 }
 
 type selectionFlags struct {
@@ -52,7 +52,7 @@ func (f *testFlags) apply(cfg *llmverify.Config) (err error) {
 			return errors.New("--alpha must be above 0")
 		}
 	}
-	if cfg.Catalogs, err = tsCatalogs(f.TensorseedConfig); err != nil {
+	if cfg.Catalogs, err = tsCatalogs(f.Catalogs.TensorseedConfig); err != nil {
 		return err
 	}
 	cfg.Tokenizer, err = load(f.Tokenizer, bpe.Load)

@@ -37,6 +37,11 @@ func (*tensorseedCmd) usageCode() int { return tsExitError }
 // ProvideConfig gives the config to the commands that ask for it.
 func (c *tensorseedCmd) ProvideConfig() (*trust.Config, error) { return trust.Load(c.Config) }
 
+// A catalogFlag is for the commands that audit a lane.
+type catalogFlag struct {
+	TensorseedConfig string `placeholder:"FILE" env:"LLM_VERIFY_TENSORSEED_CONFIG" help:"The catalogs to match a Tensorseed claim with (default: as for the tensorseed commands)."`
+}
+
 // tsCatalogs gives an audit the pinned catalogs. The default config is read,
 // and a catalog synced, only if the lane turns out to publish a claim.
 func tsCatalogs(path string) (claims.Catalogs, error) {

@@ -138,5 +138,8 @@ func tsPrintChallenges(w io.Writer, r *challenge.Report) {
 	}
 	s := r.Signatures
 	printLine(w, "signatures: %d verified, %d invalid, %d absent (claim %.16s from %s)", s.Verified, s.Invalid, s.Absent, s.ClaimSHA256, s.ClaimSource)
+	if s.SellerWallet != "" {
+		printLine(w, "wallet: %s signed the claim", s.SellerWallet)
+	}
 	printLine(w, "revocation: %s: %s", r.Revocation.Status, r.Revocation.Detail)
 }
