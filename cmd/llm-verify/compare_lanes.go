@@ -283,7 +283,7 @@ func listedEntry(ctx context.Context, s settings, dir string, flags map[string][
 		return e, errors.New("it needs a base_url and a model")
 	}
 	for name, path := range map[string]*string{
-		"ca-file": &l.Lane.CAFile, "tokenizer": &l.Test.Tokenizer, "tensorseed-config": &l.Test.TensorseedConfig,
+		"ca-file": &l.Lane.CAFile, "tokenizer": &l.Test.Tokenizer, "tensorseed-config": &l.Test.Catalogs.TensorseedConfig,
 		"reference": &l.Against.Reference, "prices": &l.Sending.Prices,
 	} {
 		if len(flags[name]) > 0 && *path != "" && !filepath.IsAbs(*path) {
