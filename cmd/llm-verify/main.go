@@ -31,6 +31,7 @@ type cli struct {
 	Probes     probesCmd     `cmd:"" help:"List the probes."`
 	Meter      meterCmd      `cmd:"" help:"Count tokens, read usage, price, settle and reconcile."`
 	Questions  questionsCmd  `cmd:"" help:"Print a seed's questions with their answers."`
+	Serve      serveCmd      `cmd:"" help:"Run the marketplace service: gate lanes, then sample them unannounced."`
 	Simulate   simulateCmd   `cmd:"" help:"Serve a fake lane, or a proxy before a real one, with chosen faults."`
 	Tensorseed tensorseedCmd `cmd:"" help:"Check Tensorseed catalogs, claims, signed responses and challenges."`
 	Receipt    receiptCmd    `cmd:"" help:"Verify a SEAL receipt."`

@@ -20,6 +20,7 @@ type cli struct {
 	Audit    auditCmd    `cmd:"" help:"Audit real servers, honest and behind a cheating proxy."`
 	Identity identityCmd `cmd:"" help:"Tell real models apart with a reference."`
 	Answers  answersCmd  `cmd:"" help:"Tell models apart by their recorded answers."`
+	Market   marketCmd   `cmd:"" help:"Gate and sample real models with the marketplace service."`
 }
 
 func main() {

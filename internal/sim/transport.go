@@ -12,6 +12,9 @@ import (
 // testing/synctest bubble, where the lane's delays take no real time.
 func (l *Lane) Transport() http.RoundTripper { return transport{l} }
 
+// Transport is [Lane.Transport] for any handler, such as one before several lanes.
+func Transport(handler http.Handler) http.RoundTripper { return transport{handler} }
+
 type transport struct{ handler http.Handler }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {

@@ -1,0 +1,71 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/scoring"
+	"github.com/llmverify/llm-verify/templates"
+)
+
+// evidencePlot draws the e-value after each of some samples, which come newest first. With none it is nil.
+func evidencePlot(runs []*market.Run, now time.Time) *templates.Plot {
+	line := templates.Series{Tone: templates.Accent, Line: true, Dots: true}
+	var latest *market.Evidence
+	for _, r := range slices.Backward(runs) {
+		if e := r.Evidence; e != nil && r.Kind != market.Gate {
+			// The ends are clipped, or one vast value would flatten the part that matters.
+			line.Points, latest = append(line.Points, templates.Point{
+				X: r.Finished.Sub(now).Hours() / 24, Y: min(max(e.E, 0.01), 100*e.FailAt),
+				Note: fmt.Sprintf("%s: %s, e-value %.3g", r.Finished.Format(time.DateTime), r.Outcome, e.E),
+			}), e
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	return &templates.Plot{
+		Label: fmt.Sprintf("The evidence against the lane after each of %d samples. The last e-value is %.3g.", len(line.Points), latest.E),
+		X:     templates.Axis{Title: "days from now", Min: -1, Whole: true}, Y: templates.Axis{Title: "e-value", Log: true, Min: 0.01, Max: 10 * latest.FailAt},
+		Series: []templates.Series{line},
+		Rules:  []templates.Rule{{Y: latest.WatchAt, Label: "watch", Tone: templates.Caution}, {Y: latest.FailAt, Label: "fail", Tone: templates.Bad}},
+	}
+}
+
+// mostDots bounds a plot. Beyond it lanes are drawn at even steps of their order, with the two ends.
+const mostDots = 200
+
+// peerPlots draws each trait's values in order, and marks the outliers.
+func peerPlots(peers []market.Peer, profile scoring.Profile) (plots []templates.Plot) {
+	for _, trait := range scoring.AllTraits() {
+		having := slices.DeleteFunc(slices.Clone(peers), func(p market.Peer) bool { _, ok := p.Traits[trait]; return !ok })
+		if len(having) == 0 {
+			continue
+		}
+		slices.SortFunc(having, func(a, b market.Peer) int { return cmp.Compare(a.Traits[trait], b.Traits[trait]) })
+		scale, y := 1.0, templates.Axis{}
+		if trait.IsAccuracy() {
+			scale, y = 100, templates.Axis{Max: 100, Unit: "%"}
+		}
+		usual, far := templates.Series{Name: "a lane", Tone: templates.Accent, Dots: true}, templates.Series{Tone: templates.Caution, Dots: true}
+		for i, p := range having {
+			if i%(len(having)/mostDots+1) != 0 && i != len(having)-1 {
+				continue
+			}
+			point := templates.Point{X: float64(i + 1), Y: scale * p.Traits[trait], Note: fmt.Sprintf("%s: %.3g%s", p.Owner, scale*p.Traits[trait], y.Unit)}
+			if slices.ContainsFunc(p.Positions, func(at scoring.Position) bool { return at.Trait == trait && at.Far() }) {
+				far.Name, far.Points = "an outlier", append(far.Points, point)
+			} else {
+				usual.Points = append(usual.Points, point)
+			}
+		}
+		plots = append(plots, templates.Plot{
+			Label: "Each lane’s " + trait.Label(nil), X: templates.Axis{Title: "lanes, from lowest to highest", Whole: true}, Y: y,
+			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: "mean", Tone: templates.Quiet, Below: true}},
+		})
+	}
+	return plots
+}
