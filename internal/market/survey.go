@@ -26,8 +26,13 @@ const examineEvery = 4
 const staleReview = "No sample has passed for two longest gaps, so the lane's identity rests on nothing."
 
 // surveySoon has a model surveyed within seconds, once however many lanes ask.
+// A survey reads every lane, so a model with many waits a millisecond for each.
 func (t *tx) surveySoon(model string) {
-	step := min(t.cfg.surveyEvery(), 5*time.Second)
+	m, err := readModel(t.ctx, t.sql, model, "")
+	if !t.ok(err) {
+		return
+	}
+	step := min(t.cfg.surveyEvery(), time.Duration(1+m.Lanes/5000)*5*time.Second)
 	at := t.now.Truncate(step).Add(step)
 	t.enqueue(surveyJob{model, at}, &river.InsertOpts{
 		ScheduledAt: time.Now().Add(t.cfg.Clock.Real(at.Sub(t.now))), UniqueOpts: river.UniqueOpts{ByArgs: true},
