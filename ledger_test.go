@@ -80,11 +80,17 @@ func TestLedgerFindsEachCause(t *testing.T) {
 	} {
 		t.Run(c.behaviour, func(t *testing.T) {
 			t.Parallel()
+			var missed uint64
 			for n := range *ledgerSeeds {
 				r, _ := auditWithLedger(t, uint64(i)+n, c.behaviour, nil)
 				if f := r.Result("ledger"); f.Status != probes.Fail || f.Fault != c.fault || f.Metrics[string(c.cause)] == 0 {
-					t.Errorf("seed %d, %s: %s %s: %s %q", r.Seed, r.Model, f.Status, f.Fault, f.Summary, f.Details)
+					missed++
+					t.Logf("seed %d, %s: %s %s: %s %q", r.Seed, r.Model, f.Status, f.Fault, f.Summary, f.Details)
 				}
+			}
+			// A fault on a quarter of the requests can miss a whole run.
+			if 20*missed > *ledgerSeeds {
+				t.Errorf("missed in %d of %d seeds", missed, *ledgerSeeds)
 			}
 		})
 	}
