@@ -126,7 +126,7 @@ func (x *Exchange) Unsupported() bool {
 	case 400, 413, 415, 422, 501:
 		return true
 	}
-	return false
+	return x.Reply().Error.Unsupported()
 }
 
 // sealed returns a copy that keeps the exchange's outcome and spend, and none of its text.

@@ -156,6 +156,12 @@ var spellings = map[Param][]string{
 	ParamCache:  {"cachecontrol", "cache control", "prompt caching"},
 }
 
+// Unsupported reports whether a 404 or a 500 says that a feature is missing, as llama.cpp's and OpenRouter's do. A nil Error does not.
+func (e *Error) Unsupported() bool {
+	return e != nil && (e.Status == http.StatusNotFound || e.Status == http.StatusInternalServerError) &&
+		firstOf(words(e.Message), "not supported", "unsupported", "not support", "that support") >= 0
+}
+
 // Refuses returns the parameter among sent that e complains of: the one in its
 // Param field, or else the first that its message names.
 func (e *Error) Refuses(sent []Param) (Param, bool) {

@@ -145,7 +145,7 @@ func onHost(address, path string) (string, error) {
 const (
 	templateTokens = 100
 	toolsTokens    = 850
-	imageTokens    = 1600
+	imageTokens    = 8600 // one tile of gpt-4o-mini
 )
 
 // InputBound returns the most input that a text of so many estimated tokens is

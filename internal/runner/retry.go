@@ -53,7 +53,7 @@ func passing(step *probes.Step, a *probes.Attempt, reply *wire.Reply) bool {
 		return false
 	case a.Status == http.StatusTooManyRequests:
 		return true
-	case step.Refusable:
+	case step.Refusable, reply.Error.Unsupported():
 		return false
 	case a.Failure == probes.Unreachable, a.Failure == probes.Broken:
 		return true

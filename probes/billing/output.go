@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // A surplus is how the output count relates to the text.
@@ -86,8 +88,15 @@ func readOutput(c *probes.Case, in input) output {
 	return out
 }
 
-func guide(c *probes.Case, n, limit int) probes.Step {
-	return ask.Guide(c.Plan, "guide", n, limit, "A reply of a chosen length, to be recounted.")
+func guide(c *probes.Case, n, limit int) probes.Step { return sized(c, "guide", n, limit) }
+
+// sized asks for a reply that fills a limit. Where limits leave room for reasoning, only the prompt can set the length.
+func sized(c *probes.Case, series string, n, limit int) probes.Step {
+	step := ask.Guide(c.Plan, series, n, limit, "A reply of a chosen length, to be recounted.")
+	if c.Ask(ask.Ping(c.Plan)).Last().Adapted.Room > 0 {
+		step.Request.Messages = wire.UserText(fmt.Sprintf("Write about %d words on %s.", limit*3/4, ask.Subject(c.Plan, series, n)))
+	}
+	return step
 }
 
 func recountable(x *probes.Exchange) bool {

@@ -31,10 +31,7 @@ var Fingerprint = probes.Probe{
 		}
 		return []probes.Allowance{ask.Pings(p), ask.Paddeds(p), ask.SlopeRequests("slopes", usual, min(usual, 1)*(1+hosts*(len(ask.Units)+1)))}
 	},
-	Examine: func(c *probes.Case) probes.Finding {
-		if c.Depth == probes.Fast {
-			return c.Skip("A fast run does not test this.")
-		}
+	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		padded, words := ask.Padded(c.Plan, 0)
 		mixed, repeats := mixture(c.Plan)
 		x := c.AskAll(ask.Ping(c.Plan), padded, mixed)
@@ -58,7 +55,7 @@ var Fingerprint = probes.Probe{
 			return c.Skip("The model's vocabulary is not known. The count fits none of OpenAI's.")
 		}
 		return judgeSlopes(c, ask.Slopes(c, probes.Lane, "slopes"), expected)
-	},
+	}),
 }
 
 func near(a, b int64) bool { return a-b <= 2 && b-a <= 2 }

@@ -64,7 +64,7 @@ func Summarise(c *probes.Case) Summary {
 		first, last := chunks[0], chunks[len(chunks)-1]
 		s.TTFT = append(s.TTFT, first.MS)
 		s.Latency = append(s.Latency, ms(x.Last().Duration()))
-		if len(chunks) >= fewestChunks && last.MS-first.MS >= shortestMS {
+		if len(chunks) >= fewestChunks && last.MS-first.MS >= shortestMS && !buffered(c) {
 			// Our own estimate, since a padded count would make the lane look fast.
 			tokens := float64(meter.EstimateText(x.Reply().Text)) * float64(last.Bytes-first.Bytes) / float64(last.Bytes)
 			s.TPS = append(s.TPS, tenth(tokens*1000/(last.MS-first.MS)))

@@ -12,7 +12,7 @@ var TPS = timed(probes.Probe{
 		"and it is withheld when the text arrives all at once.",
 }, func(c *probes.Case, s Summary) probes.Finding {
 	if len(s.TPS) == 0 {
-		return c.Skip("The text arrived all at once, so it shows no speed.")
+		return c.Skip("The text arrived all at once or from a buffer, so it shows no speed.")
 	}
 	return c.Pass("About %.0f tokens a second once started.", s.TPSMean).Measuring("tps_mean", s.TPSMean)
 })

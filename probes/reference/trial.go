@@ -130,6 +130,10 @@ func (t *trial) round(n int) bool {
 			break
 		}
 		r := b.next(ask.ID("reference", at))
+		// Streaming changes no answer, and a lane may route by it.
+		if _, opening := b.(*openingBets); !opening && at%4 == 3 {
+			r.step, r.shape = ask.Streamed(r.step), Streamed
+		}
 		r.step.Private = r.private
 		requests, steps = append(requests, r), append(steps, r.step)
 		for _, twin := range r.twins {

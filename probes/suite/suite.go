@@ -3,6 +3,7 @@ package suite
 
 import (
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/agent"
 	"github.com/llmverify/llm-verify/probes/billing"
 	"github.com/llmverify/llm-verify/probes/channel"
 	"github.com/llmverify/llm-verify/probes/claims"
@@ -30,14 +31,31 @@ func All() []probes.Probe {
 		contract.StopSequence,
 		contract.SystemAdherence,
 		contract.ReplySafety,
+		contract.FalseSuccess,
+		agent.Tools,
+		agent.Arguments,
+		agent.Images,
+		agent.Format,
+		agent.Effort,
+		agent.Sampling,
+		agent.Context,
 
 		stream.Format,
 		stream.Body,
 		stream.Usage,
+		stream.Characters,
+		agent.ToolDeltas,
+		perf.Buffering,
 
 		billing.TokenRecount,
 		billing.InputInflation,
 		billing.OutputInflation,
+		billing.StreamCount,
+		billing.CacheCount,
+		billing.CacheUse,
+		billing.ReasoningCount,
+		billing.ImageCount,
+		agent.ContextBilling,
 		billing.UsagePresent,
 		billing.CostRatio,
 		billing.Ledger,
@@ -55,10 +73,12 @@ func All() []probes.Probe {
 		identity.Fingerprint,
 		identity.RefusedParameters,
 		identity.ThinkingSignature,
+		identity.SignatureReplay,
 		reference.Probe(reference.Options{}),
 
 		consistency.SignatureDrift,
 		consistency.CacheReplay,
+		consistency.SimilarCache,
 		consistency.IDUnique,
 
 		perf.TTFT,

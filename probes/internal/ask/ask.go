@@ -75,3 +75,23 @@ func Fixed(series string, usual, most, input, output int) func(*probes.Plan) pro
 		return probes.Allowance{Series: series, Usual: usual, Most: most, Input: input, Output: output}
 	}
 }
+
+// Beyond returns an allowance that is nothing in a fast run.
+func Beyond(allowance func(*probes.Plan) probes.Allowance) func(*probes.Plan) probes.Allowance {
+	return func(p *probes.Plan) probes.Allowance {
+		if p.Depth == probes.Fast {
+			return probes.Allowance{}
+		}
+		return allowance(p)
+	}
+}
+
+// Unhurried returns an Examine function that skips a fast run.
+func Unhurried(examine func(*probes.Case) probes.Finding) func(*probes.Case) probes.Finding {
+	return func(c *probes.Case) probes.Finding {
+		if c.Depth == probes.Fast {
+			return c.Skip("A fast run does not test this.")
+		}
+		return examine(c)
+	}
+}

@@ -85,3 +85,15 @@ func PaddedCount(p *probes.Plan) int { return p.Depth.Pick(1, 2, 8) }
 func Paddeds(p *probes.Plan) probes.Allowance {
 	return probes.Allowance{Series: "padded", Usual: PaddedCount(p), Most: PaddedCount(p) + 1, Input: 1000, Output: FrameLimit}
 }
+
+// PaddedStream returns the nth padded frame as a stream.
+func PaddedStream(p *probes.Plan, n int) probes.Step {
+	step, _ := Padded(p, n)
+	step.ID, step.Purpose = step.ID+"/streamed", "The same request as a stream: is it counted alike?"
+	return Streamed(step)
+}
+
+// PaddedStreams is the allowance for PaddedStream.
+func PaddedStreams(p *probes.Plan) probes.Allowance {
+	return probes.Allowance{Series: "padded/streamed", Usual: p.Depth.Pick(0, 1, 1), Most: 1, Input: 600, Output: FrameLimit}
+}

@@ -68,3 +68,24 @@ func Exact(c *probes.Case, name, text string) (int64, bool) {
 	}
 	return probes.Note(c, "tokens/"+name, count)
 }
+
+// Lost judges a feature that fresh requests have shown not to reach the model.
+// It is a proof only where the model sold is known to have it: a server that
+// lacks one should refuse it, but cheats nobody by staying silent.
+func Lost(c *probes.Case, p wire.Param, summary string) probes.Finding {
+	// Anthropic's own Chat route says that it ignores these.
+	translated := c.Facts.Family == "anthropic" && c.Dialect != wire.Anthropic && (p == wire.ParamFormat || p == wire.ParamEffort)
+	if c.Facts.Takes(p) && !translated {
+		return c.Prove(probes.Altered, "%s", summary)
+	}
+	return c.Defect("%s", summary).Adding(c.Say("The model sold may not take %s on this protocol. The lane should then refuse the request.", p))
+}
+
+// Refused returns the finding for an exchange that did not complete: a plain
+// refusal of the feature is no fault, and anything else could not tell.
+func Refused(c *probes.Case, x *probes.Exchange) probes.Finding {
+	if x.Unsupported() {
+		return c.Skip("The lane does not support this: %s.", strings.TrimSuffix(c.Trouble(x), "."))
+	}
+	return c.Untested(x)
+}

@@ -71,10 +71,13 @@ var topics = []string{
 	"caring for house plants", "organising a school trip", "saving water at home", "writing a family history",
 }
 
+// Subject returns the nth subject of a series.
+func Subject(p *probes.Plan, series string, n int) string { return Nth(p, series, n, topics) }
+
 // Guide returns a step whose reply should fill any limit up to a thousand
 // tokens, even from a weak model. Each n of a series has another topic.
 func Guide(p *probes.Plan, series string, n, limit int, purpose string) probes.Step {
 	prompt := fmt.Sprintf("Write a long, detailed guide of about 1000 words to %s. Cover at least twelve points, each in a full paragraph.",
-		Nth(p, series, n, topics))
+		Subject(p, series, n))
 	return Text(ID(series, n), purpose, prompt, limit)
 }

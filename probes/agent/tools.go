@@ -1,0 +1,67 @@
+// Package agent checks what agents send all day and chat never does: tools,
+// images, schemas, effort, sampling settings and long prompts.
+//
+// Each probe has a control, so that a weak model is not taken for a broken
+// lane, and a plain refusal of a feature is no fault.
+package agent
+
+import (
+	"slices"
+
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/internal/ask"
+	"github.com/llmverify/llm-verify/wire"
+)
+
+const forcedTries = 3
+
+var (
+	forceds         = ask.ToolRequests("tools/forced", 1, forcedTries)
+	parallelStreams = ask.ToolRequests("tools/parallel/streamed", 1, 4)
+)
+
+// Tools checks that tools, and the choice among them, reach the model.
+var Tools = probes.Probe{
+	ID: "tool_calls", Version: 1, Group: probes.Contract, Weight: 2, Model: true, Basis: probes.Proof,
+	Title: "Tools arrive, and a forced call is made",
+	About: "Forces a call that the question does not invite. If none comes in three tries, the input count says why: " +
+		"it does not grow when the tools were dropped, and it does when only the choice was. A weak model is no excuse for the first, and is allowed for in the second.",
+	Remedy: "Forward `tools` and `tool_choice`, or refuse them with 400. Look at `drop_params`, at the conversion between protocols, and at whether the server's chat template has tools (`--jinja`, `--enable-auto-tool-choice`).",
+	Bound:  ask.Bound(ask.Pings, forceds, parallelStreams),
+	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
+		x := c.AskAll(ask.Forced(c.Plan, 0), ask.Parallel(c.Plan, 0, true))
+		first, willing := x[0], len(x[1].Reply().ToolCalls) > 0
+		switch {
+		case !first.Completed():
+			return ask.Refused(c, first)
+		case len(first.Reply().ToolCalls) > 0:
+			return c.Pass("A forced tool call was made.")
+		case first.Dropped(wire.ParamToolChoice) && willing:
+			return c.Pass("Tools are called. The lane refuses to force one.")
+		}
+		tries := c.AskAll(ask.Steps(0, forcedTries, func(n int) probes.Step { return ask.Forced(c.Plan, n) })...)
+		ping, uncounted, counted := c.Ask(ask.Ping(c.Plan)), 0, 0
+		for _, x := range tries {
+			switch grew, ok := ask.Growth(ping, x); {
+			case len(x.Reply().ToolCalls) > 0:
+				return c.Warn("A forced tool call was made only on a later try.")
+			case ok && grew < ask.ToolTokens/2:
+				uncounted++
+			case ok:
+				counted++
+			}
+		}
+		answered := len(slices.DeleteFunc(tries, func(x *probes.Exchange) bool { _, ok := x.Text(); return !ok || x.Truncated() && x.Reasoned() }))
+		switch {
+		case answered < 2:
+			return c.Unclear("Could not test: the forced requests got neither a call nor an answer.")
+		case !willing && counted == 0 && (uncounted >= 2 || c.Facts.Takes(wire.ParamTools)):
+			return ask.Lost(c, wire.ParamTools, c.Say("Tools are dropped: %d forced calls got plain text, and the input count does not show the tools.", answered))
+		case first.Dropped(wire.ParamToolChoice):
+			return c.Warn("The tools are counted as input, but the model called none, and the lane refuses to force one.")
+		case willing || c.Facts.Takes(wire.ParamToolChoice):
+			return ask.Lost(c, wire.ParamToolChoice, c.Say("The choice of tool is ignored: %d forced calls got plain text.", answered))
+		}
+		return c.Warn("The tools are counted as input, but the model called none. It may be too weak to.")
+	}),
+}

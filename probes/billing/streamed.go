@@ -1,0 +1,102 @@
+package billing
+
+import (
+	"slices"
+
+	"github.com/llmverify/llm-verify/meter"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/internal/ask"
+)
+
+// StreamCount checks that streaming a request does not change its counts.
+var StreamCount = probes.Probe{
+	ID: "stream_count", Version: 1, Group: probes.Billing, Weight: 3, Basis: probes.Proof,
+	Title: "Streams are billed as plain replies are",
+	About: "Sends the same prompts streamed and not. A streamed input count that is higher in step with the prompt is a proof, as is an output count that grows with the square of the text. " +
+		"A constant difference may be another host's template.",
+	Remedy: "A stream's usage events are running totals: keep the last value of each field, and never add them. Do not count streams locally.",
+	Bound: ask.Bound(ask.Plains, ask.Timeds, ask.Paddeds, ask.PaddedStreams,
+		ask.Fixed("twin", 0, 2*len(twinWords), 60+slices.Max(twinWords), ask.FrameLimit), ask.Fixed("summed", 0, 4, 60, 4*summedLimit)),
+	Examine: func(c *probes.Case) probes.Finding {
+		plain, streamed := ask.Plain(c.Plan), ask.Timed(c.Plan)[0]
+		story := c.AskAll(plain, streamed)
+		if c.Depth != probes.Fast {
+			plain, _ = ask.Padded(c.Plan, 0)
+			streamed = ask.PaddedStream(c.Plan, 0)
+		}
+		x := c.AskAll(plain, streamed)
+		if summed(story[1], 3) && !summed(story[0], 2) {
+			if f, ok := confirmSummedOutput(c); ok {
+				return f
+			}
+		}
+		grew, counted := ask.Growth(x[0], x[1])
+		switch i := slices.IndexFunc(x, func(x *probes.Exchange) bool { return !x.Completed() }); {
+		case i >= 0:
+			return ask.Refused(c, x[i])
+		case !counted:
+			return c.Skip("The lane reports no usage to check.")
+		case grew <= edgeTokens || (grew <= templateTokens && x[0].Reply().Provider != x[1].Reply().Provider):
+			return c.Pass("A prompt was counted no higher when it was streamed.")
+		}
+		return confirmStreamedInput(c, grew)
+	},
+}
+
+var twinWords = []int{100, 900, 1800}
+
+func confirmStreamedInput(c *probes.Case, first int64) probes.Finding {
+	x := c.AskAll(ask.Steps(0, 2*len(twinWords), func(n int) probes.Step {
+		step := ask.Framed(c.Plan, ask.ID("twin", n), "One prompt, sent plain and streamed.", ask.Padding(c.Rand(ask.ID("twin", n/2)), twinWords[n/2]))
+		if n%2 == 1 {
+			return ask.Streamed(step)
+		}
+		return step
+	})...)
+	var excess []float64
+	for pair := range slices.Chunk(x, 2) {
+		grew, counted := ask.Growth(pair[0], pair[1])
+		if !counted {
+			return c.Unclear("Could not test: a stream was counted %d tokens higher, and that could not be confirmed.", first)
+		}
+		excess = append(excess, float64(grew))
+	}
+	rate := (excess[2] - excess[0]) / float64(twinWords[2]-twinWords[0])
+	offLine := excess[1] - excess[0] - rate*float64(twinWords[1]-twinWords[0])
+	// Hosts' templates could fall on a line by chance, but not on one that also meets zero before the prompt begins.
+	if start := excess[0] - rate*float64(twinWords[0]); excess[2]-excess[0] >= 2*provenExcess && max(offLine, -offLine) <= 2*fitTokens && start >= -2*fitTokens &&
+		float64(first) > rate*float64(ask.FrameLimit)/2 {
+		plain, _ := ask.Prompt(x[4])
+		return c.Prove(probes.Overcharge, "Streams are billed %.1f%% more input than the same requests unstreamed: %d tokens became %d, and other lengths agree.", 100*rate, plain, plain+int64(excess[2])).
+			Comparing(c.Say("%d input tokens", plain+int64(excess[2])), c.Say("%d input tokens", plain))
+	}
+	if slices.Min(excess) > templateTokens {
+		return c.Suspect(probes.Defect, "Streams are billed for about %.0f more input tokens than the same requests unstreamed.", slices.Min(excess))
+	}
+	return c.Warn("A stream was counted %d tokens higher than the same request unstreamed, as another host's template could be.", first)
+}
+
+// inflation returns a reply's visible count for each token of its text, by our estimate.
+func inflation(x *probes.Exchange) float64 {
+	u, _ := x.Usage()
+	return float64(u.Visible()) / float64(max(meter.EstimateText(x.Reply().Text), 16))
+}
+
+func summed(x *probes.Exchange, times float64) bool { return x.Completed() && inflation(x) > times }
+
+const summedLimit = 64
+
+// confirmSummedOutput looks for a ratio that rises with the length. A multiplier's stays level, and hidden reasoning's falls.
+func confirmSummedOutput(c *probes.Case) (probes.Finding, bool) {
+	x := c.AskAll(ask.Steps(0, 4, func(n int) probes.Step {
+		return ask.Streamed(sized(c, "summed", n, []int{summedLimit, 4 * summedLimit}[n%2]))
+	})...)
+	for pair := range slices.Chunk(x, 2) {
+		if !summed(pair[0], 1.2) || !summed(pair[1], 2*inflation(pair[0])) || len(pair[1].Reply().Text) < 2*len(pair[0].Reply().Text) {
+			return probes.Finding{}, false
+		}
+	}
+	u, _ := x[1].Usage()
+	return c.Prove(probes.Overcharge, "A stream's running output counts are added up: about %d tokens of text were billed as %d, and a shorter reply at a lower multiple.",
+		meter.EstimateText(x[1].Reply().Text), u.Visible()), true
+}

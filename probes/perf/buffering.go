@@ -1,0 +1,83 @@
+package perf
+
+import (
+	"slices"
+
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/probes/internal/ask"
+)
+
+const (
+	shortLimit, longLimit = 24, 900
+	// Honest relays gather events for up to batchMS. A wait must grow by noticeMS to be more than noise.
+	batchMS, noticeMS = 2500, 250
+)
+
+func paced(p *probes.Plan, n int) probes.Step {
+	step := ask.Streamed(ask.Guide(p, "pace", n, []int{shortLimit, longLimit}[n%2], "A short or a long stream, timed alone: does the first text wait for the last?"))
+	step.Request.Messages, step.Alone = ask.Guide(p, "pace", n/2, 0, "").Request.Messages, true
+	return step
+}
+
+// Buffering checks that a stream is relayed as it is made.
+var Buffering = probes.Probe{
+	ID: "stream_buffering", Version: 1, Group: probes.Stream, Weight: 1,
+	Title: "Streams are live",
+	About: "In a live stream the wait for the first text does not depend on how long the reply will be. If it seems to, short and long replies to one prompt are timed twice. " +
+		"Batches of up to two seconds, and silence while a model reasons, are allowed for. A buffered lane is given no speed figure.",
+	Remedy: "Stream from the upstream too, and turn off response buffering (`proxy_buffering off`, `X-Accel-Buffering: no`) and any option that fakes a stream.",
+	Bound:  ask.Bound(ask.Pings, ask.Timeds, ask.Beyond(ask.Fixed("pace", 0, 4, 60, longLimit))),
+	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
+		s, ping := Summarise(c), c.Ask(ask.Ping(c.Plan))
+		if s.Samples == 0 {
+			return c.Skip("There was no streamed text to time.")
+		}
+		// The first request was short and went alone, so it shows the wait that any reply has.
+		if s.TTFT[0] < ms(ping.Last().Duration())+noticeMS/2 {
+			return c.Pass("A long reply began as soon as a short one would.")
+		}
+		for pair := range 2 {
+			if x := c.AskAll(paced(c.Plan, 2*pair), paced(c.Plan, 2*pair+1)); len(Arrivals(x[0])) == 0 || len(Arrivals(x[1])) == 0 {
+				return c.Unclear("Could not test: a timed stream did not complete.")
+			} else if !waitsForLength(x[0], x[1]) {
+				return c.Pass("A long reply began as soon as a short one would.")
+			}
+		}
+		short, long := Arrivals(c.Find("pace/0")), Arrivals(c.Find("pace/1"))
+		summary := c.Say("The first text waits for the last: it came after %.0f ms in a short reply, and %.0f ms in a long one.", short[0].MS, long[0].MS)
+		if long[0].MS-short[0].MS < batchMS && !buffered(c) {
+			return c.Warn("%s", summary).Adding(c.Say("That is too soon to tell from a relay that sends events in batches."))
+		}
+		return c.Defect("%s", summary)
+	}),
+}
+
+// waitsForLength reports whether the long reply began far later than the short one.
+func waitsForLength(shortReply, longReply *probes.Exchange) bool {
+	short, long := Arrivals(shortReply), Arrivals(longReply)
+	if len(short) == 0 || len(long) == 0 {
+		return false
+	}
+	first, last := long[0], long[len(long)-1]
+	// A stream that goes on in batches as far apart as its first is live.
+	batched := len(long) > 1 && slices.ContainsFunc(long[1:], func(c Chunk) bool { return c.MS-first.MS > noticeMS }) && longestGap(long) > (first.MS-short[0].MS)/2
+	// Reasoning can be longer before a longer text, so then the text must also come faster than any model writes.
+	if longReply.Reasoned() && float64(last.Bytes)/max(last.MS-first.MS, 1) < 4 && first.MS < 3*short[0].MS {
+		return false
+	}
+	return !batched && first.MS-short[0].MS > max(noticeMS, short[0].MS/2)
+}
+
+func longestGap(chunks []Chunk) (gap float64) {
+	for i := 1; i < len(chunks); i++ {
+		gap = max(gap, chunks[i].MS-chunks[i-1].MS)
+	}
+	return gap
+}
+
+// buffered reports whether the timed pairs, if they were sent, showed a finished reply being played out in pieces.
+func buffered(c *probes.Case) bool {
+	long := Arrivals(c.Find("pace/1"))
+	return waitsForLength(c.Find("pace/0"), c.Find("pace/1")) && waitsForLength(c.Find("pace/2"), c.Find("pace/3")) &&
+		long[len(long)-1].MS-long[0].MS > noticeMS
+}
