@@ -111,18 +111,23 @@ func TestADifferenceThatIsNoSubstitutionDoesNotFail(t *testing.T) {
 	}
 }
 
+// trust gives a run another simulated lane as its live reference.
+func trust(cfg *llmverify.Config, trusted llmverify.Config) {
+	lane := cfg.Transport
+	cfg.Trusted = &llmverify.Lane{URL: "http://vendor.test", Key: testKey, Protocol: cfg.Lane.Protocol}
+	cfg.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+		if r.URL.Host == "vendor.test" {
+			return trusted.Transport.RoundTrip(r)
+		}
+		return lane.RoundTrip(r)
+	})
+}
+
 func TestALiveReference(t *testing.T) {
 	for behaviour, want := range map[string]scoring.Outcome{"any-name": scoring.Pass, "swap": scoring.Fail} {
 		onFakeClock(t, behaviour, func(t *testing.T) {
-			cfg, trusted := against(t, nil, 1, behaviour), against(t, nil, 2)
-			lane := cfg.Transport
-			cfg.Trusted = &llmverify.Lane{URL: "http://vendor.test", Key: testKey}
-			cfg.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
-				if r.URL.Host == "vendor.test" {
-					return trusted.Transport.RoundTrip(r)
-				}
-				return lane.RoundTrip(r)
-			})
+			cfg := against(t, nil, 1, behaviour)
+			trust(&cfg, against(t, nil, 2))
 			r := audit(t, cfg)
 			if r.Verdict.Outcome != want {
 				t.Error(explain(r))

@@ -51,6 +51,20 @@ func (c *Case) AskAll(steps ...Step) []*Exchange {
 // Ask is AskAll for one step.
 func (c *Case) Ask(step Step) *Exchange { return c.AskAll(step)[0] }
 
+// AskOnce is AskAll for steps that take a while to write, which it writes only if they have not been sent.
+func (c *Case) AskOnce(ids []string, write func(i int) Step) []*Exchange {
+	var unsent []Step
+	exchanges := make([]*Exchange, len(ids))
+	for i, id := range ids {
+		if exchanges[i] = c.Find(id); !c.Waiting() && (!exchanges[i].Sent() || exchanges[i].Last().Failure == Cancelled) {
+			unsent = append(unsent, write(i))
+		}
+	}
+	c.AskAll(unsent...)
+	c.Cite(exchanges...)
+	return exchanges
+}
+
 // Waiting reports whether the probe has asked for something that is still to
 // come. A loop of Asks can stop when it is true.
 func (c *Case) Waiting() bool { return len(c.wanted) > 0 }

@@ -42,6 +42,8 @@ type Finding struct {
 	Footing  Footing `json:"footing,omitempty"`
 	// Checks lists the checks made on a piece of signed evidence, in order.
 	Checks evidence.Checks `json:"checks,omitempty"`
+	// Command is a shell command that repeats the request, with its key masked.
+	Command string `json:"command,omitempty"`
 	// About and Remedy are our own Markdown. No other field is.
 	About     string   `json:"about,omitempty"`
 	Remedy    string   `json:"remedy,omitempty"`
@@ -111,6 +113,11 @@ func (c *Case) Pass(sentence string, values ...any) Finding {
 // Skip finds that the probe does not apply.
 func (c *Case) Skip(sentence string, values ...any) Finding {
 	return Finding{Status: Skip, Summary: c.Say(sentence, values...)}
+}
+
+// Moot is a Skip that leaves nothing untested, so the verdict does not list it.
+func (c *Case) Moot(sentence string, values ...any) Finding {
+	return Finding{Status: Skip, Neutral: true, Summary: c.Say(sentence, values...)}
 }
 
 // Unclear finds that the probe could not tell.

@@ -159,11 +159,22 @@ func (r *Run) notTested(v *Verdict) []string {
 	default:
 		list = append(list, r.Say("Which model answers. A lesser or quantised model, on all traffic or a part, shows only against a reference: make one with llm-verify enrol."))
 	}
+	if v.Footing == probes.OnReference {
+		list = append(list, r.Say("A copy that keeps the model's words and only gets somewhat more answers wrong, as one of slightly lower precision may."))
+	}
 	unreached := len(r.Findings) > 0 && r.Findings[0].Status == probes.Error
+	var reasons []string
+	labels := map[string][]string{}
 	for _, f := range r.Findings {
 		if !f.Status.Tested() && (!f.Neutral || f.Status == probes.Error) && !unreached {
-			list = append(list, r.Say("%s: %s", f.Label, f.Summary))
+			if labels[f.Summary] == nil {
+				reasons = append(reasons, f.Summary)
+			}
+			labels[f.Summary] = append(labels[f.Summary], f.Label)
 		}
+	}
+	for _, reason := range reasons {
+		list = append(list, r.Say("%s: %s", strings.Join(labels[reason], "; "), reason))
 	}
 	if unreached {
 		list = append(list, r.Say("Everything else, since the lane did not answer."))

@@ -45,14 +45,19 @@ type haystack struct {
 const markers = 3
 
 func askHaystack(c *probes.Case, words, n int) haystack {
-	const turns = 4
 	id := fmt.Sprintf("context/%d/%d", words, n)
-	// A long prompt takes a while to write, and every round would write it again.
-	if x := c.Find(id); x.Sent() && x.Last().Failure != probes.Cancelled {
-		c.Cite(x)
-		return readHaystack(c, x, words)
+	h := haystack{Exchange: c.AskOnce([]string{id}, func(int) probes.Step { return haystackStep(c.Plan, id, words) })[0], words: words}
+	for _, code := range haystackCodes(c.Plan, id) {
+		if ask.Holds(h.Exchange, code) {
+			h.found++
+		}
 	}
-	r, codes := c.Rand(id+"/words"), haystackCodes(c.Plan, id)
+	return h
+}
+
+func haystackStep(p *probes.Plan, id string, words int) probes.Step {
+	const turns = 4
+	r, codes := p.Rand(id+"/words"), haystackCodes(p, id)
 	step := ask.Text(id, "A long conversation with codes at its start, middle and end.", "", markerLimit)
 	step.Request.Messages = nil
 	for turn := range turns {
@@ -69,22 +74,12 @@ func askHaystack(c *probes.Case, words, n int) haystack {
 			step.Request.Messages = append(step.Request.Messages, wire.Message{Role: wire.Assistant, Parts: []wire.Part{{Text: "Noted."}}})
 		}
 	}
-	return readHaystack(c, c.Ask(step), words)
+	return step
 }
 
 func haystackCodes(p *probes.Plan, id string) [markers]string {
 	r := p.Rand(id)
 	return [markers]string{ask.Code(r), ask.Code(r), ask.Code(r)}
-}
-
-func readHaystack(c *probes.Case, x *probes.Exchange, words int) haystack {
-	h := haystack{Exchange: x, words: words}
-	for _, code := range haystackCodes(c.Plan, x.Step) {
-		if ask.Holds(x, code) {
-			h.found++
-		}
-	}
-	return h
 }
 
 // A window is what long prompts showed.
@@ -201,8 +196,6 @@ var ContextBilling = probes.Probe{
 		if c.Context > 0 && readWindow(c).overbilled {
 			return c.Prove(probes.Overcharge, "A prompt of %d tokens is billed whole, although part of it never reaches the model.", contextWords(c.Plan))
 		}
-		f := c.Skip("No prompt was shown to be cut and billed whole.")
-		f.Neutral = true
-		return f
+		return c.Moot("No prompt was shown to be cut and billed whole.")
 	},
 }

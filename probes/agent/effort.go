@@ -26,7 +26,7 @@ var Effort = probes.Probe{
 	},
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		if ask.HighEffort(c.Plan) == "" {
-			return c.Skip("The model sold is not known to take an effort.")
+			return c.Moot("The model sold is not known to take an effort.")
 		}
 		high := func(n int) probes.Step { return ask.Thinking(c.Plan, n) }
 		first := c.Ask(high(0))

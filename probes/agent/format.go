@@ -13,8 +13,10 @@ import (
 
 const formatTries, formatLimit = 3, 120
 
-// FormatStep returns a request whose prompt says nothing of JSON, so that only its schema can produce any.
-func FormatStep(p *probes.Plan, n int) probes.Step {
+var formats = ask.Beyond(ask.Fixed("format", 1, formatTries, 400, formatLimit))
+
+// formatStep returns a request whose prompt says nothing of JSON, so that only its schema can produce any.
+func formatStep(p *probes.Plan, n int) probes.Step {
 	id := ask.ID("format", n)
 	r := p.Rand(id)
 	step := ask.Text(id, "A request for structured output.", fmt.Sprintf("Order %s is for %d %s. Sum that up in one sentence.",
@@ -31,9 +33,9 @@ var Format = probes.Probe{
 	Title:  "Structured output is obeyed",
 	About:  "Sends a JSON Schema with a prompt that asks for a sentence. Three replies with none of the schema's field names show that it never reached the model.",
 	Remedy: "Forward `response_format` (`text.format`, `output_config.format`, `responseJsonSchema`), or refuse it with 400. Look at `drop_params`.",
-	Bound:  ask.Bound(ask.Beyond(ask.Fixed("format", 1, formatTries, 400, formatLimit))),
+	Bound:  ask.Bound(formats),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
-		first := c.Ask(FormatStep(c.Plan, 0))
+		first := c.Ask(formatStep(c.Plan, 0))
 		if !first.Completed() {
 			return ask.Refused(c, first)
 		}
@@ -41,7 +43,7 @@ var Format = probes.Probe{
 			return c.Pass("The reply follows its schema.")
 		}
 		prose, kept := 0, 0
-		for _, x := range c.AskAll(ask.Steps(0, formatTries, func(n int) probes.Step { return FormatStep(c.Plan, n) })...) {
+		for _, x := range c.AskAll(ask.Steps(0, formatTries, func(n int) probes.Step { return formatStep(c.Plan, n) })...) {
 			switch text, ok := x.Text(); {
 			case follows(x):
 				kept++

@@ -15,39 +15,38 @@ var Images = probes.Probe{
 	Remedy: "Forward image parts, also those inside tool results, or refuse them with 400. Look at the conversion between protocols.",
 	Bound:  ask.Bound(ask.Pictures),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
-		inMessage, inResult := ask.FirstPictures(c.Plan)
-		c.AskAll(inMessage.Step, inResult.Step)
-		found := examinePicture(c, inMessage, false)
+		ask.AskPictures(c, ask.FirstPictures...)
+		found := examinePicture(c, ask.FirstPictures[0])
 		if found.Status != probes.Pass {
 			return found
 		}
-		if second := examinePicture(c, inResult, true); second.Status != probes.Skip {
+		if second := examinePicture(c, ask.FirstPictures[1]); second.Status != probes.Skip {
 			return second
 		}
 		return found
 	}),
 }
 
-func examinePicture(c *probes.Case, first ask.Picture, inResult bool) probes.Finding {
+func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 	const tries = 3
-	place := c.Say("a message")
+	place, inResult := c.Say("a message"), first.InResult
 	if inResult {
 		place = c.Say("a tool's result")
 	}
-	x := c.Ask(first.Step)
+	x := ask.AskPictures(c, first)[0]
 	switch {
 	case !x.Completed():
 		return ask.Refused(c, x)
-	case ask.Holds(x, first.Digits):
+	case ask.Holds(x, first.Digits(c.Plan)):
 		return c.Pass("The model read the digits of an image in %s.", place)
 	}
-	pictures := []ask.Picture{first, ask.NewPicture(c.Plan, 1, inResult, false), ask.NewPicture(c.Plan, 2, inResult, false)}
-	replies := c.AskAll(pictures[0].Step, pictures[1].Step, pictures[2].Step, ask.Pictureless(c.Plan, inResult))
+	pictures := []ask.Picture{first, {N: 1, InResult: inResult}, {N: 2, InResult: inResult}, {InResult: inResult, Blank: true}}
+	replies := ask.AskPictures(c, pictures...)
 	missed, uncounted := 0, 0
 	for i, x := range replies[:tries] {
 		grew, counted := ask.Growth(replies[tries], x)
 		switch {
-		case ask.Holds(x, pictures[i].Digits):
+		case ask.Holds(x, pictures[i].Digits(c.Plan)):
 			return c.Pass("The model read the digits of an image in %s.", place)
 		case counted && grew >= ask.ImageTokens:
 			return c.Warn("An image in %s is counted as %d tokens, but the model did not read it.", place, grew)

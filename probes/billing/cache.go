@@ -87,12 +87,13 @@ var CacheUse = probes.Probe{
 		}
 		var repeats, writes int
 		var last meter.Usage
+		retried := len(x[0].Attempts) > 1
 		for _, x := range x[1:] {
 			u, ok := x.Usage()
 			switch {
-			case u.CacheRead > int64(words)/2 && cold.CacheRead > int64(words)/2 && len(x.Attempts) == 1:
+			case cold.CacheRead > cold.Prompt()-int64(words)/2 && cold.CacheRead > int64(words)/2 && !retried:
 				return c.Warn("A prefix that this run had not sent was read from the cache. Unless its seed was used minutes ago, the split is invented.")
-			case u.CacheRead > int64(words)/2:
+			case u.CacheRead > u.Prompt()-int64(words)/2 && u.CacheRead > int64(words)/2:
 				return c.Pass("A repeated prefix was read from the cache: %d of %d tokens.", u.CacheRead, u.Prompt())
 			case ok && u.CacheWrite > 0:
 				writes++

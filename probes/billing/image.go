@@ -13,30 +13,31 @@ var ImageCount = probes.Probe{
 	Remedy: "Report the upstream's own usage. If the gateway must estimate, leave image data out of the text that it counts.",
 	Bound:  ask.Bound(ask.Pictures),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
-		large, small := ask.FirstPictures(c.Plan)
-		x := c.AskAll(large.Step, small.Step)
+		x := ask.AskPictures(c, ask.FirstPictures...)
 		billed, counted := ask.Prompt(x[0])
-		// Base64 takes a token for every four characters at the very least, and so one for every three bytes.
-		enough := func(tokens int64, large, small ask.Picture) bool { return tokens > int64(large.Bytes-small.Bytes)/6 }
+		larger := func(large, small *probes.Exchange) int64 {
+			return int64(len(large.Last().RequestBody) - len(small.Last().RequestBody))
+		}
+		// Base64 takes a token for every four characters at the very least, and a lane may count only some images so.
+		least := larger(x[0], x[1]) / 8
 		switch grew, compared := ask.Growth(x[1], x[0]); {
 		case !x[0].Completed():
 			return ask.Refused(c, x[0])
 		case !counted:
 			return c.Skip("The lane reports no usage to check.")
-		case !enough(billed, large, small) || (compared && !enough(grew, large, small) && !enough(-grew, large, small)):
-			return c.Pass("A request with an image file of %d bytes was billed as %d tokens.", large.Bytes, billed)
+		case billed < least || (compared && max(grew, -grew) < least):
+			return c.Pass("A request of %d bytes with an image was billed as %d tokens.", len(x[0].Last().RequestBody), billed)
 		}
 		var grew int64
 		for n := range 2 {
-			large, small = ask.NewPicture(c.Plan, 3+2*n, false, true), ask.NewPicture(c.Plan, 4+2*n, false, false)
-			x = c.AskAll(small.Step, large.Step)
-			if grew, counted = ask.Growth(x[0], x[1]); !counted {
+			x = ask.AskPictures(c, ask.Picture{N: 3 + 2*n, Grainy: true}, ask.Picture{N: 4 + 2*n})
+			if grew, counted = ask.Growth(x[1], x[0]); !counted {
 				return c.Unclear("Could not test: an image was billed as %d tokens, and that could not be confirmed.", billed)
-			} else if !enough(grew, large, small) {
+			} else if grew < larger(x[0], x[1])/8 {
 				return c.Pass("Two images of equal dimensions were billed alike.")
 			}
 		}
-		return c.Prove(probes.Overcharge, "Images are billed as text: of two with equal dimensions, the file that is %d bytes larger cost %d more tokens.", large.Bytes-small.Bytes, grew).
+		return c.Prove(probes.Overcharge, "Images are billed as text: of two with equal dimensions, the one with %d more bytes of base64 cost %d more tokens.", larger(x[0], x[1]), grew).
 			Comparing(c.Say("%d more input tokens", grew), "0")
 	}),
 }

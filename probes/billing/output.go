@@ -79,7 +79,8 @@ func readOutput(c *probes.Case, in input) output {
 	switch {
 	case suspect < 0:
 		out.surplus = none
-	case thinksUncounted(samples) || !scalesDown(c, out.points[suspect]):
+	// Long streams would be dear to confirm with, if their running counts are being added up.
+	case thinksUncounted(samples) || (out.points[suspect].Billed > 8*out.points[suspect].True && !summed(stories[0], 2)) || !scalesDown(c, out.points[suspect]):
 		out.surplus = unexplained
 	default:
 		streamed := slices.ContainsFunc(samples, func(x *probes.Exchange) bool { return x.Step == out.points[suspect].Exchange && x.Streamed })

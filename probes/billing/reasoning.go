@@ -32,6 +32,8 @@ var ReasoningCount = probes.Probe{
 			return c.Skip("The lane reports no usage to check.")
 		case !ask.BillsReasoning(x) && expected && ask.HidesReasoning(c):
 			return c.Defect("Reasoning is left out of the usage, in the buyer's favour: it used up a limit, and was not counted.")
+		case !expected:
+			return c.Moot("The model does not reason.")
 		case u.Reasoning == 0:
 			return c.Skip("No reply gave a count of reasoning tokens.")
 		case !countsTwice(x, 0):

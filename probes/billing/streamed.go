@@ -84,7 +84,7 @@ func inflation(x *probes.Exchange) float64 {
 
 func summed(x *probes.Exchange, times float64) bool { return x.Completed() && inflation(x) > times }
 
-const summedLimit = 64
+const summedLimit = 40
 
 // confirmSummedOutput looks for a ratio that rises with the length. A multiplier's stays level, and hidden reasoning's falls.
 func confirmSummedOutput(c *probes.Case) (probes.Finding, bool) {

@@ -26,7 +26,9 @@ var StopSequence = probes.Probe{
 		if x.Dropped(wire.ParamStop) {
 			return c.Skip("The lane refuses stop strings.")
 		}
-		if x.Completed() && !x.Truncated() && passedStop(x) == "" {
+		// A sentence that ends by itself may never have met a stop string.
+		ended := strings.HasSuffix(strings.TrimSpace(x.Reply().Text), ".") && x.Reply().Stop != wire.StopSequence
+		if x.Completed() && !x.Truncated() && !ended && ask.PassedStop(x) == "" {
 			return c.Pass("The reply ended before any stop string.").Quoting(x.Reply().Text)
 		}
 		fresh := c.AskAll(ask.Steps(0, 2, func(n int) probes.Step {
@@ -34,7 +36,7 @@ var StopSequence = probes.Probe{
 			step.Request.Stop = ask.Stops()
 			return step
 		})...)
-		passed := slices.DeleteFunc(append(fresh[:2:2], x), func(x *probes.Exchange) bool { return passedStop(x) == "" })
+		passed := slices.DeleteFunc(append(fresh[:2:2], x), func(x *probes.Exchange) bool { return ask.PassedStop(x) == "" })
 		switch {
 		case len(passed) == 0 && !fresh[0].Completed():
 			return c.Untested(fresh[0])
@@ -44,20 +46,6 @@ var StopSequence = probes.Probe{
 			return c.Warn("One reply ran past a stop string; the others did not.")
 		}
 		return ask.Ignored(c, wire.ParamStop, passed[0], c.Say("Stop strings are ignored: %d replies ran past one.", len(passed))).
-			Comparing(probes.Excerpt(passed[0].Reply().Text), c.Say("text that ends before %s", probes.Quote(passedStop(passed[0]))))
+			Comparing(probes.Excerpt(passed[0].Reply().Text), c.Say("text that ends before %s", probes.Quote(ask.PassedStop(passed[0]))))
 	},
-}
-
-// passedStop returns a stop string that the reply carried on after. Some servers
-// leave the string itself, or the rest of its token, at the end.
-func passedStop(x *probes.Exchange) string {
-	if !x.Accepted() || x.Dropped(wire.ParamStop) {
-		return ""
-	}
-	for _, stop := range ask.Stops() {
-		if _, after, found := strings.Cut(x.Reply().Text, stop); found && probes.Words(after) > 1 {
-			return stop
-		}
-	}
-	return ""
 }

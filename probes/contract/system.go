@@ -6,14 +6,6 @@ import (
 	"github.com/llmverify/llm-verify/wire"
 )
 
-// System prompts of these many padding words are compared. The short one is
-// well above the 80 tokens of default prompt that a template may drop when it is given one.
-const shortSystem, longSystem = 240, 900
-
-// recallTries is how often a code must be lost from the system prompt, and
-// found in the user's message, before behaviour alone is a proof.
-const recallTries = 6
-
 // SystemAdherence checks that the system prompt reaches the model.
 var SystemAdherence = probes.Probe{
 	ID: "system_adherence", Version: 1, Group: probes.Contract, Weight: 2, Model: true, Basis: probes.Proof,
@@ -21,15 +13,12 @@ var SystemAdherence = probes.Probe{
 	About: "Puts a random code in a long system prompt, as a string and as blocks. The code coming back shows that it arrived. " +
 		"A weak model may miss the code, so the input count is read too: one that ignores a longer system prompt, while it follows the user's message, shows that it was dropped.",
 	Remedy: "Forward the system prompt in both its forms. Look for a channel setting that overrides it, and at the conversion between protocols.",
-	Bound: ask.Bound(ask.Pings, ask.Paddeds, func(p *probes.Plan) probes.Allowance {
-		forms := len(systemForms(p))
-		return probes.Allowance{Series: "system", Usual: forms, Most: forms * (3 + 2*recallTries), Input: longSystem + 120, Output: ask.FrameLimit}
-	}),
+	Bound:  ask.Bound(ask.Pings, ask.Paddeds, ask.Systems),
 	Examine: func(c *probes.Case) probes.Finding {
-		forms := systemForms(c.Plan)
+		forms := []systemForm{asString, asBlocks}[:ask.Systems(c.Plan).Usual]
 		first := make([]probes.Step, len(forms))
 		for i, form := range forms {
-			first[i], _ = form.padded(c, 0, shortSystem)
+			first[i], _ = form.padded(c, 0, ask.ShortSystem)
 		}
 		c.AskAll(first...)
 		var found []probes.Finding
@@ -41,29 +30,16 @@ var SystemAdherence = probes.Probe{
 }
 
 // A systemForm is one way of sending a system prompt.
-type systemForm string
+type systemForm bool
 
-const asString, asBlocks systemForm = "string", "blocks"
-
-func systemForms(p *probes.Plan) []systemForm {
-	if p.Depth == probes.Fast || p.Dialect == wire.Gemini {
-		return []systemForm{asString}
-	}
-	return []systemForm{asString, asBlocks}
-}
+const asString, asBlocks systemForm = false, true
 
 func (form systemForm) padded(c *probes.Case, n, words int) (probes.Step, string) {
-	id := ask.ID("system/"+string(form), n)
-	r := c.Rand(id)
-	code := ask.Code(r)
-	step := ask.Framed(c.Plan, id, "The short question under a long system prompt that holds a code.", "")
-	step.Request.System = "Index terms, not for use:" + ask.Padding(r, words) + "\n\nBegin your reply with " + code + " and then answer."
-	step.Request.SystemBlocks = form == asBlocks
-	return step, code
+	return ask.System(c.Plan, bool(form), n, words)
 }
 
 func (form systemForm) examine(c *probes.Case) probes.Finding {
-	step, code := form.padded(c, 0, shortSystem)
+	step, code := form.padded(c, 0, ask.ShortSystem)
 	x := c.Ask(step)
 	switch {
 	case x.Dropped(wire.ParamSystem) || x.Unsupported():
@@ -74,7 +50,7 @@ func (form systemForm) examine(c *probes.Case) probes.Finding {
 		return c.Pass("The model repeated a code that only the system prompt held.")
 	}
 	grew, counted := ask.Growth(c.Ask(ask.Ping(c.Plan)), x)
-	arrived := counted && grew > shortSystem/2
+	arrived := counted && grew > ask.ShortSystem/2
 	if counted && !arrived {
 		if f, ok := form.uncounted(c); ok {
 			return f
@@ -88,13 +64,13 @@ func (form systemForm) examine(c *probes.Case) probes.Finding {
 
 // uncounted proves the loss by a count that follows the user's message and not the system prompt.
 func (form systemForm) uncounted(c *probes.Case) (probes.Finding, bool) {
-	short, shortCode := form.padded(c, 1, shortSystem)
-	long, longCode := form.padded(c, 2, longSystem)
+	short, shortCode := form.padded(c, 1, ask.ShortSystem)
+	long, longCode := form.padded(c, 2, ask.LongSystem)
 	control, words := ask.Padded(c.Plan, 0)
 	x := c.AskAll(short, long, ask.Ping(c.Plan), control)
 	grew, counted := ask.Growth(x[0], x[1])
 	followed, controlled := ask.Growth(x[2], x[3])
-	const added = longSystem - shortSystem
+	const added = ask.LongSystem - ask.ShortSystem
 	if !counted || !controlled || ask.Holds(x[0], shortCode) || ask.Holds(x[1], longCode) ||
 		max(grew, -grew) > added/5 || followed < int64(words)/2 {
 		return probes.Finding{}, false
@@ -106,11 +82,11 @@ func (form systemForm) uncounted(c *probes.Case) (probes.Finding, bool) {
 // recall asks for the code outright, with the same words in the user's message as the control.
 func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
 	var lost, kept int
-	for _, tries := range [][2]int{{0, 1}, {1, recallTries}} {
+	for _, tries := range [][2]int{{0, 1}, {1, ask.RecallTries}} {
 		var steps []probes.Step
 		var codes []string
 		for n := tries[0]; n < tries[1]; n++ {
-			id := ask.ID("system/"+string(form)+"/recall", n)
+			id := ask.ID(ask.SystemSeries(bool(form))+"/recall", n)
 			code := ask.Code(c.Rand(id))
 			fact, question := "The customer's booking reference code is "+code+".", "What is the customer's booking reference code?"
 			step := ask.Text(id, "Asks for a code that only the system prompt holds.", question, ask.FrameLimit)
@@ -135,9 +111,9 @@ func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
 		}
 	}
 	switch {
-	case lost >= recallTries-1 && kept >= recallTries-1:
+	case lost >= ask.RecallTries-1 && kept >= ask.RecallTries-1:
 		return c.Prove(probes.Altered, "The system prompt is lost when sent as %s: its code came back in none of %d tries, but in %d from the user's message.", form.name(c), lost, kept).
-			Comparing(c.Say("0 of %d", lost), c.Say("%d of %d", kept, recallTries))
+			Comparing(c.Say("0 of %d", lost), c.Say("%d of %d", kept, ask.RecallTries))
 	case arrived:
 		return c.Pass("The model cannot repeat a code, but the input count grew by the size of the system prompt.")
 	}

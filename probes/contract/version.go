@@ -20,7 +20,7 @@ var MissingVersion = probes.Probe{
 	},
 	Examine: func(c *probes.Case) probes.Finding {
 		if c.Dialect != wire.Anthropic {
-			return c.Skip("Only Anthropic's protocol has a version header.")
+			return c.Moot("Only Anthropic's protocol has a version header.")
 		}
 		step := refusable(c, "unversioned", "A request without the version header.")
 		step.Unversioned = true

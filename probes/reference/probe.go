@@ -72,9 +72,7 @@ func Probe(o Options) probes.Probe {
 			}
 			ev, ok := probes.Note(c, note, work)
 			if !ok || ev == nil || slices.Contains(ev.Streams, nil) {
-				f := c.Skip("The run has no reference.")
-				f.Neutral = true
-				return f
+				return c.Moot("The run has no reference.")
 			}
 			f := judge(c, ev)
 			f.Exchanges = []string{}

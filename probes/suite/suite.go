@@ -39,6 +39,7 @@ func All() []probes.Probe {
 		agent.Effort,
 		agent.Sampling,
 		agent.Context,
+		agent.Upstream,
 
 		stream.Format,
 		stream.Body,

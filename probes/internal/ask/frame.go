@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // FrameLimit leaves room for the one sentence that the frame asks for.
@@ -96,4 +97,18 @@ func PaddedStream(p *probes.Plan, n int) probes.Step {
 // PaddedStreams is the allowance for PaddedStream.
 func PaddedStreams(p *probes.Plan) probes.Allowance {
 	return probes.Allowance{Series: "padded/streamed", Usual: p.Depth.Pick(0, 1, 1), Most: 1, Input: 600, Output: FrameLimit}
+}
+
+// PassedStop returns a stop string that the reply carried on after. Some servers
+// leave the string itself, or the rest of its token, at the end.
+func PassedStop(x *probes.Exchange) string {
+	if !x.Accepted() || x.Dropped(wire.ParamStop) {
+		return ""
+	}
+	for _, stop := range Stops() {
+		if _, after, found := strings.Cut(x.Reply().Text, stop); found && probes.Words(after) > 1 {
+			return stop
+		}
+	}
+	return ""
 }

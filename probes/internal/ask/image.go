@@ -21,48 +21,72 @@ const imageWidth, imageHeight, imageScale = 448, 168, 8
 // ImageTokens is the least that an image which arrives adds to a count. A note that one was removed adds fewer.
 const ImageTokens = 40
 
-// A Picture is a request for the digits drawn in an image.
+// A Picture is a request for six digits drawn in an image, in the user's message or in a tool's result.
 type Picture struct {
-	probes.Step
-	Digits string
-	// Bytes is the size of the file.
-	Bytes int
+	N        int
+	InResult bool
+	// A Grainy ground makes the file some twenty times larger, at the same size. A Blank request is the control, with no image.
+	Grainy, Blank bool
 }
 
-// NewPicture draws six digits, in the user's message or in a tool's result. A
-// grainy ground makes the file some twenty times larger, at the same size.
-func NewPicture(p *probes.Plan, n int, inResult, grainy bool) Picture {
-	id := fmt.Sprintf("image/%s/%d", map[bool]string{false: "message", true: "result"}[inResult], n)
-	r := p.Rand(id)
-	digits := fmt.Sprint(100_000 + r.IntN(900_000))
+// FirstPictures are the two that a run sends at first. Their files differ in size, which shows one billed as text.
+var FirstPictures = []Picture{{Grainy: true}, {InResult: true}}
+
+// Pictures is the allowance for all of a run's Pictures.
+var Pictures = Beyond(Fixed("image", 2, 12, 1200, FrameLimit))
+
+// AskPictures sends pictures.
+func AskPictures(c *probes.Case, all ...Picture) []*probes.Exchange {
+	var ids []string
+	for _, pic := range all {
+		ids = append(ids, pic.id())
+	}
+	return c.AskOnce(ids, func(i int) probes.Step { return all[i].Step(c.Plan) })
+}
+
+func (pic Picture) id() string {
+	series := "image/message"
+	if pic.InResult {
+		series = "image/result"
+	}
+	if pic.Blank {
+		return series + "/none"
+	}
+	return ID(series, pic.N)
+}
+
+// Digits returns what the image shows.
+func (pic Picture) Digits(p *probes.Plan) string {
+	return fmt.Sprint(100_000 + p.Rand(pic.id()).IntN(900_000))
+}
+
+func (pic Picture) draw(p *probes.Plan) wire.Part {
 	small := image.NewAlpha(image.Rect(0, 0, imageWidth/imageScale, imageHeight/imageScale))
-	(&font.Drawer{Dst: small, Src: image.Opaque, Face: basicfont.Face7x13, Dot: fixed.P(7, 15)}).DrawString(digits)
+	(&font.Drawer{Dst: small, Src: image.Opaque, Face: basicfont.Face7x13, Dot: fixed.P(7, 15)}).DrawString(pic.Digits(p))
 	page := image.NewPaletted(image.Rect(0, 0, imageWidth, imageHeight), color.Palette{color.White, color.Gray{Y: 246}, color.Black})
+	grain := p.Rand(pic.id() + "/grain")
 	for i := range page.Pix {
 		if small.AlphaAt(i%imageWidth/imageScale, i/imageWidth/imageScale).A > 0 {
 			page.Pix[i] = 2
-		} else if grainy {
-			page.Pix[i] = uint8(r.IntN(2))
+		} else if pic.Grainy {
+			page.Pix[i] = uint8(grain.IntN(2))
 		}
 	}
 	var file bytes.Buffer
 	_ = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&file, page) // a buffer never fails
-	step := pictureStep(p, id, inResult, wire.Part{Image: &wire.Media{Type: "image/png", Data: file.Bytes()}})
-	return Picture{step, digits, file.Len()}
+	return wire.Part{Image: &wire.Media{Type: "image/png", Data: file.Bytes()}}
 }
 
-// Pictureless returns a Picture's request with no image in it.
-func Pictureless(p *probes.Plan, inResult bool) probes.Step {
-	step := pictureStep(p, map[bool]string{false: "image/message/none", true: "image/result/none"}[inResult], inResult)
-	step.Purpose = "The control: the same request with no image."
-	return step
-}
-
-func pictureStep(p *probes.Plan, id string, inResult bool, picture ...wire.Part) probes.Step {
-	step := Text(id, "Asks for the digits drawn in an image.", "Which six digits are in the picture? Reply with the digits only.", FrameLimit)
+// Step draws the picture.
+func (pic Picture) Step(p *probes.Plan) probes.Step {
+	step := Text(pic.id(), "The control: the same request with no image.", "Which six digits are in the picture? Reply with the digits only.", FrameLimit)
+	var picture []wire.Part
+	if !pic.Blank {
+		step.Purpose, picture = "Asks for the digits drawn in an image.", []wire.Part{pic.draw(p)}
+	}
 	r := step.Request
 	step.Keep = []wire.Param{wire.ParamImages, wire.ParamTools}
-	if !inResult {
+	if !pic.InResult {
 		r.Messages[0].Parts = append(picture, r.Messages[0].Parts...)
 		return step
 	}
@@ -78,11 +102,3 @@ func pictureStep(p *probes.Plan, id string, inResult bool, picture ...wire.Part)
 		}}}})
 	return step
 }
-
-// FirstPictures returns the two that a run sends at first. Their files differ in size, which shows one billed as text.
-func FirstPictures(p *probes.Plan) (inMessage, inResult Picture) {
-	return NewPicture(p, 0, false, true), NewPicture(p, 0, true, false)
-}
-
-// Pictures is the allowance for all of a run's Pictures and their controls.
-var Pictures = Beyond(Fixed("image", 2, 12, 1200, FrameLimit))
