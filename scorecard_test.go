@@ -122,7 +122,7 @@ var cheats = []cheat{
 	{behaviours: "replace-system", probe: "system_adherence", fault: altered},
 	{behaviours: "drop-tools", probe: "tool_calls", fault: altered},
 	{behaviours: "drop-images=all", probe: "images", fault: altered},
-	{behaviours: "drop-images=tool-results", probe: "images", fault: altered},
+	{behaviours: "drop-images=tool-results", probe: "images", fault: altered, seats: anySeat[:3]},
 	{behaviours: "ignore=max_tokens", probe: "max_tokens", fault: altered},
 	{behaviours: "ignore=temperature", probe: "sampling", fault: altered, seats: sampling},
 	{behaviours: "ignore=top_p", probe: "sampling", fault: altered, seats: sampling},

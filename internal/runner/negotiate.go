@@ -75,7 +75,7 @@ func roomNeeded(step *probes.Step, c *call, reply *wire.Reply) (room int, again 
 	limit, visible := int64(c.request.MaxTokens), meter.EstimateText(reply.Text)
 	reasoned := u.Reasoning > 0 || len(reply.Thoughts) > 0
 	// Some lanes bill reasoning without naming it: the limit is used up, with little to show.
-	starved := (reply.Stop == wire.StopLength || u.Output >= limit) && len(reply.ToolCalls) == 0 &&
+	starved := (reply.Stop == wire.StopLength || u.Output == limit) && len(reply.ToolCalls) == 0 &&
 		(visible <= int64(step.Request.MaxTokens)/4 || (reasoned && visible < int64(step.Request.MaxTokens)/2))
 	switch {
 	case slices.Contains(step.Keep, wire.ParamMaxTokens):

@@ -25,7 +25,14 @@ var StreamCount = probes.Probe{
 			streamed = ask.PaddedStream(c.Plan, 0)
 		}
 		x := c.AskAll(plain, streamed)
-		if summed(story[1], 3) && !summed(story[0], 2) {
+		if summed(story[1], 3) && story[0].Completed() && !summed(story[0], 2) {
+			// Such streams are dear, so those already sent are used if they are enough.
+			sent := slices.DeleteFunc(c.Completions(), func(x *probes.Exchange) bool { return !x.Streamed || x.Reply().Text == "" })
+			slices.SortStableFunc(sent, func(a, b *probes.Exchange) int { return len(a.Reply().Text) - len(b.Reply().Text) })
+			if n := len(sent); n >= 4 && rises(sent[0], sent[n-1]) && rises(sent[1], sent[n-2]) {
+				c.Cite(sent[0], sent[1], sent[n-2], sent[n-1])
+				return proveSummed(c, sent[n-1])
+			}
 			if f, ok := confirmSummedOutput(c); ok {
 				return f
 			}
@@ -86,17 +93,20 @@ func summed(x *probes.Exchange, times float64) bool { return x.Completed() && in
 
 const summedLimit = 40
 
-// confirmSummedOutput looks for a ratio that rises with the length. A multiplier's stays level, and hidden reasoning's falls.
+// rises reports whether a longer reply is billed at a far higher multiple of its text. A multiplier's stays level, and hidden reasoning's falls.
+func rises(short, long *probes.Exchange) bool {
+	return short.Completed() && summed(long, max(8, 2*inflation(short))) && len(long.Reply().Text) >= 2*len(short.Reply().Text)
+}
+
 func confirmSummedOutput(c *probes.Case) (probes.Finding, bool) {
 	x := c.AskAll(ask.Steps(0, 4, func(n int) probes.Step {
 		return ask.Streamed(sized(c, "summed", n, []int{summedLimit, 4 * summedLimit}[n%2]))
 	})...)
-	for pair := range slices.Chunk(x, 2) {
-		if !summed(pair[0], 1.2) || !summed(pair[1], 2*inflation(pair[0])) || len(pair[1].Reply().Text) < 2*len(pair[0].Reply().Text) {
-			return probes.Finding{}, false
-		}
-	}
-	u, _ := x[1].Usage()
+	return proveSummed(c, x[1]), rises(x[0], x[1]) && rises(x[2], x[3])
+}
+
+func proveSummed(c *probes.Case, long *probes.Exchange) probes.Finding {
+	u, _ := long.Usage()
 	return c.Prove(probes.Overcharge, "A stream's running output counts are added up: about %d tokens of text were billed as %d, and a shorter reply at a lower multiple.",
-		meter.EstimateText(x[1].Reply().Text), u.Visible()), true
+		meter.EstimateText(long.Reply().Text), u.Visible())
 }
