@@ -121,9 +121,6 @@ func (t *tx) afterClaim(l *lane, r *tensorseed.ClaimReport, body []byte) error {
 			l.Claim = summariseClaim(r, t.now)
 			l.Claim.Valid, l.Claim.Revoked = false, true
 		}
-		if l.Accused != nil {
-			t.convict(l)
-		}
 		if l.State != Withdrawn {
 			l.Review = ""
 			t.enter(l, Delisted, fault)
@@ -149,6 +146,11 @@ func (t *tx) afterClaim(l *lane, r *tensorseed.ClaimReport, body []byte) error {
 	}
 	t.exec(`INSERT INTO claims (lane, body) VALUES ($1, $2) ON CONFLICT (lane) DO UPDATE SET body = excluded.body`, l.ID, store.Pack(body))
 	if l.State == Withdrawn {
+		return nil
+	}
+	// A lane that waited for its claim has already paid for its gate.
+	if l.State != Waiting && !t.spend(l, Gate) {
+		t.enter(l, Unverified, "The lane's claim has changed, and today's gates are used up. Take the gate again after midnight UTC.")
 		return nil
 	}
 	return t.admit(l)

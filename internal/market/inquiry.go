@@ -34,9 +34,18 @@ func (t *tx) accuse(l *lane, r *run) {
 
 // convict withdraws a lane for its last sample.
 func (t *tx) convict(l *lane) {
-	t.enter(l, Withdrawn, l.Last.Reason)
+	t.withdraw(l, l.Last.Reason)
 	l.Cause, l.Review = l.Last.ID, "A sample failed, and the lane was withdrawn."
 	t.exec(`UPDATE transcripts SET finished_at = NULL WHERE run = $1`, l.Cause) // kept past the retention, for an appeal
+}
+
+// withdraw keeps a lane off the market. A retired one finds that out if it returns.
+func (t *tx) withdraw(l *lane, reason string) {
+	if l.Accused = nil; l.State == Retired {
+		l.Parked = Withdrawn
+	} else {
+		t.enter(l, Withdrawn, reason)
+	}
 }
 
 // An answer is where an inquiry stands.
@@ -97,7 +106,10 @@ func (s *Service) inquire(ctx context.Context, id, runID string) error {
 
 func (t *tx) acquit(l *lane) {
 	l.Accused = nil
-	t.forget(l)
+	if t.forget(l); !l.State.OnMarket() {
+		t.surveySoon(l.Model) // which lets a waiting lane go on
+		return
+	}
 	t.enter(l, Watch, "The last sample failed, but the cause is upstream and not this lane.")
 	t.schedule(l, t.now)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/riverqueue/river"
 )
 
-// The queues beside River's default one, so that neither slow lanes nor slow receivers hold up the schedule.
-const runQueue, outQueue = "runs", "outbound"
+// The queues beside River's default one, so that slow lanes, slow receivers and large models do not hold up the schedule.
+const runQueue, outQueue, surveyQueue = "runs", "outbound", "surveys"
 
 const (
 	// jobSlice is how long a job goes on before it lets others have its worker.
@@ -114,7 +114,9 @@ func (s *Service) newJobs() (*river.Client[*sql.Tx], error) {
 	}
 	return river.NewClient(s.db.Jobs, &river.Config{
 		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, runQueue: {MaxWorkers: s.cfg.Workers}, outQueue: {MaxWorkers: 32}},
+		Queues: map[string]river.QueueConfig{
+			river.QueueDefault: {MaxWorkers: 4}, runQueue: {MaxWorkers: s.cfg.Workers}, outQueue: {MaxWorkers: 32}, surveyQueue: {MaxWorkers: 2},
+		},
 		PeriodicJobs: []*river.PeriodicJob{
 			every(s.sweepEvery(), 250*time.Millisecond, sweepJob{}), every(s.cfg.surveyEvery(), 2*time.Second, tidyJob{}),
 		},

@@ -21,7 +21,7 @@ const (
 	Listed     State = "listed"
 	Watch      State = "watch"      // sampled more often, and otherwise as Listed
 	Gating     State = "gating"     // its gate is running
-	Waiting    State = "waiting"    // for its claim to be read, or for a reference
+	Waiting    State = "waiting"    // for its claim to be read, a reference or an inquiry
 	Unverified State = "unverified" // its gate did not open
 	InReview   State = "review"     // its licence or source needs an operator
 	Withdrawn  State = "withdrawn"  // until an operator or an appeal reinstates it
@@ -99,7 +99,7 @@ type lane struct {
 	Pending  string    `json:"pending,omitempty"`
 	Due      time.Time `json:"due,omitzero"`
 	ClaimDue time.Time `json:"claim_due,omitzero"`
-	// Sampled is when the longest gap began: the start of the last sample, or the first listing.
+	// Sampled is when the longest gap began: the start of the last finished sample, or the first listing.
 	Sampled time.Time `json:"sampled,omitzero"`
 	// Picked says that traffic has already brought the next sample forward.
 	Picked bool      `json:"picked,omitempty"`
@@ -157,13 +157,13 @@ func (t *tx) change(id string, work func(*tx, *lane) error) error {
 // errUnchanged ends a change that found nothing to do.
 var errUnchanged = errors.New("unchanged")
 
-// enter moves a lane to a state. Leaving the market, or the gate, ends whatever was under way.
+// enter moves a lane to a state. Leaving the market, or the gate, ends its run, but no inquiry.
 func (t *tx) enter(l *lane, state State, reason string) {
 	if l.State != state {
 		l.Since = t.now
 	}
 	if !state.OnMarket() {
-		l.Pending, l.Due, l.Accused = "", time.Time{}, nil
+		l.Pending, l.Due = "", time.Time{}
 	}
 	l.State, l.Reason = state, reason
 }

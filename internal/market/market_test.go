@@ -35,6 +35,7 @@ var scenarios = []struct {
 	{"the gate", testGate},
 	{"a gate that stays shut", testShutGate},
 	{"a sample looks like traffic", testSampleShape},
+	{"leaving puts off no sample", testDodging},
 	{"two workers give one verdict", testOneVerdict},
 	{"inconclusive is not fraud", testInconclusive},
 	{"withdrawal, appeal and reinstatement", testWithdrawal},
@@ -253,6 +254,18 @@ func testSampleShape(t *testing.T, database string) {
 	wantStatus(t, second(w.Report(ctx, seller("another"), samples[0].ID, false)), http.StatusNotFound)
 }
 
+func testDodging(t *testing.T, database string) {
+	w := newWorld(t, database)
+	devices, ids := w.listed(1)
+	listed := w.Now()
+	w.until(w.cfg.LongestGap, "a sample to begin", func() bool { return len(w.runs(ids[0], market.Sample)) > 0 })
+	get(w.Retire(t.Context(), operator, ids[0]))(t)
+	w.open(w.register(offer(devices[0])))
+	if samples := w.sampled(ids[0], 2); !strings.Contains(samples[0].Reason, "cancelled") || samples[1].Started.Sub(listed) > w.cfg.LongestGap {
+		t.Errorf("listed at %s, and then sampled as %+v and %+v", listed, samples[0], samples[1])
+	}
+}
+
 func testOneVerdict(t *testing.T, database string) {
 	w := newWorld(t, database)
 	id := w.add("laptop")
@@ -295,8 +308,14 @@ func testWithdrawal(t *testing.T, database string) {
 	w.upload()
 	devices, ids := w.listed(1)
 	w.behave(devices[0], "swap=disguised")
-	l := w.reach(ids[0], 2*w.cfg.LongestGap, market.Withdrawn)
-	owner := seller(l.Owner)
+	w.until(2*w.cfg.LongestGap, "a sample to fail", func() bool {
+		return slices.ContainsFunc(w.runs(ids[0], market.Sample), func(r *market.Run) bool { return r.Outcome == scoring.Fail })
+	})
+	// Leaving and returning does not end the inquiry.
+	owner := seller(w.lane(ids[0]).Owner)
+	get(w.Retire(ctx, owner, ids[0]))(t)
+	w.register(offer(devices[0]))
+	l := w.reach(ids[0], time.Minute, market.Withdrawn)
 	if holds := get(w.Holds(ctx, "", market.Paging{}))(t); len(w.listing()) > 0 || len(holds.Items) > 0 || l.Review == "" {
 		t.Errorf("after a fail, %q is listed and %d holds are placed", w.listing(), len(holds.Items))
 	}

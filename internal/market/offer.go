@@ -137,9 +137,6 @@ func (s *Service) Retire(ctx context.Context, by *Token, id string) (*Lane, erro
 		if l.State == Retired {
 			return errUnchanged
 		}
-		if l.Accused != nil { // leaving must not end an inquiry in the seller's favour
-			t.convict(l)
-		}
 		if l.State != Withdrawn {
 			l.Review = ""
 		}
@@ -165,9 +162,6 @@ func (s *Service) act(ctx context.Context, by *Token, id string, work func(*tx, 
 
 // askGate is admit for a caller, whom the daily budgets bind.
 func (t *tx) askGate(l *lane) error {
-	if l.Accused != nil {
-		return conflict("the lane's last verdict is being checked; try again when its state changes")
-	}
 	if !t.spend(l, Gate) {
 		return refuse(http.StatusTooManyRequests, "today's gates are used up: %d for a lane, and %d for an account; try again after midnight UTC", gatesADay, t.cfg.AccountBudget)
 	}
@@ -181,7 +175,7 @@ func (t *tx) askGate(l *lane) error {
 // and any review, to the start of its gate.
 func (t *tx) admit(l *lane) error {
 	if l.Accused != nil {
-		t.convict(l)
+		t.enter(l, Waiting, "The lane's last sample failed, and that is being checked.")
 		return nil
 	}
 	m, err := readModel(t.ctx, t.sql, l.Model, "")

@@ -39,12 +39,8 @@ func (s *Service) decide(ctx context.Context, by *Token, id, act, reason string,
 // Withdraw takes a lane off the market, or confirms that it stays off.
 func (s *Service) Withdraw(ctx context.Context, by *Token, id, reason string) (*Lane, error) {
 	return s.decide(ctx, by, id, "withdraw", reason, func(t *tx, l *lane) error {
-		if l.State == Retired {
-			l.Parked = Withdrawn
-			return nil
-		}
 		t.releaseCause(l) // an operator's word is not undone by a replay
-		t.enter(l, Withdrawn, "An operator withdrew the lane: "+strings.TrimSpace(reason))
+		t.withdraw(l, "An operator withdrew the lane: "+strings.TrimSpace(reason))
 		return nil
 	})
 }
@@ -58,7 +54,7 @@ func (s *Service) Reinstate(ctx context.Context, by *Token, id, reason string) (
 		case l.State == InReview:
 			l.Approved = append(l.Approved, l.Reason)
 			return t.admit(l)
-		case l.Accused != nil:
+		case l.Accused != nil && l.State.OnMarket():
 			t.acquit(l)
 			l.Reason = "The last sample failed, and an operator kept the lane on the market."
 		case !l.State.OnMarket():
@@ -127,7 +123,7 @@ func (s *Service) Appeal(ctx context.Context, by *Token, id, reason string) (*Ap
 	a := &Appeal{r.Outcome, v.Outcome, v.Reason, v.Outcome == scoring.Pass || v.Outcome == scoring.Watch}
 	return a, s.change(ctx, r.Lane, func(t *tx, l *lane) error {
 		switch {
-		case l.State != Withdrawn || l.Cause != id:
+		case l.Cause != id:
 			return errNotCause
 		case l.Appealed == id && !a.Reinstated:
 			return errUnchanged

@@ -123,7 +123,7 @@ func (t *tx) whenDue(l *lane) error {
 	}
 	r := t.newRun(kind, l.Model, l)
 	t.reserve(r, l, items)
-	l.Pending, l.Due, l.Sampled = r.ID, time.Time{}, t.now
+	l.Pending, l.Due = r.ID, time.Time{}
 	t.begin(r)
 	return nil
 }

@@ -35,7 +35,7 @@ func (t *tx) surveySoon(model string) {
 	step := min(t.cfg.surveyEvery(), time.Duration(1+m.Lanes/5000)*5*time.Second)
 	at := t.now.Truncate(step).Add(step)
 	t.enqueue(surveyJob{model, at}, &river.InsertOpts{
-		ScheduledAt: time.Now().Add(t.cfg.Clock.Real(at.Sub(t.now))), UniqueOpts: river.UniqueOpts{ByArgs: true},
+		Queue: surveyQueue, ScheduledAt: time.Now().Add(t.cfg.Clock.Real(at.Sub(t.now))), UniqueOpts: river.UniqueOpts{ByArgs: true},
 	})
 }
 

@@ -142,7 +142,7 @@ func (t *tx) afterGate(l *lane, m *model, r *run) {
 // list puts a lane on the market. One that was there lately keeps its deadline,
 // or taking the gate again and again would put off every sample.
 func (t *tx) list(l *lane, state State, reason string) {
-	if earliest := t.now.Add(t.cfg.watchGap() - t.cfg.usualGap()); l.Sampled.IsZero() {
+	if earliest := t.now.Add(2*t.cfg.Spread - t.cfg.usualGap()); l.Sampled.IsZero() {
 		l.Sampled = t.now
 	} else if l.Sampled.Before(earliest) {
 		l.Sampled = earliest
@@ -162,7 +162,7 @@ func (t *tx) afterSample(l *lane, m *model, r *run, evidence *reference.Evidence
 		l.Reference = r.Reference
 		t.exec(`INSERT INTO histories (lane, data) VALUES ($1, $2) ON CONFLICT (lane) DO UPDATE SET data = excluded.data`, l.ID, store.JSON{Of: history.With(evidence)})
 	}
-	switch l.Last, l.Passes = &r.Run, l.Passes+1; {
+	switch l.Last, l.Sampled, l.Passes = &r.Run, r.Started, l.Passes+1; {
 	case r.Outcome == scoring.Fail && current:
 		t.accuse(l, r)
 		return nil

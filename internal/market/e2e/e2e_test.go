@@ -21,6 +21,8 @@ import (
 
 var binary string
 
+const secret = "LLM_VERIFY_SECRET=a secret that only tests use"
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "llm-verify-e2e")
 	if err == nil {
@@ -68,7 +70,7 @@ func gateway(t *testing.T) string {
 
 func start(t *testing.T, dir string, flags ...string) *markettest.Process {
 	t.Helper()
-	p := get(markettest.Start(t.Context(), binary, dir, []string{"LLM_VERIFY_SECRET=a secret that only tests use"}, flags...))(t)
+	p := get(markettest.Start(t.Context(), binary, dir, []string{secret}, flags...))(t)
 	t.Cleanup(p.Kill)
 	return p
 }

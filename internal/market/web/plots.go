@@ -11,24 +11,27 @@ import (
 	"github.com/llmverify/llm-verify/templates"
 )
 
-// evidencePlot draws the e-value after each of some samples, which come newest first. With none it is nil.
+// evidencePlot draws the e-value after each of some runs, which come newest first. With no sample it is nil.
 func evidencePlot(runs []*market.Run, now time.Time) *templates.Plot {
 	line := templates.Series{Tone: templates.Accent, Line: true, Dots: true}
 	var latest *market.Evidence
 	for _, r := range slices.Backward(runs) {
-		if e := r.Evidence; e != nil && r.Kind != market.Gate {
+		if e := r.Evidence; e != nil {
 			// The ends are clipped, or one vast value would flatten the part that matters.
-			line.Points, latest = append(line.Points, templates.Point{
+			line.Points = append(line.Points, templates.Point{
 				X: r.Finished.Sub(now).Hours() / 24, Y: min(max(e.E, 0.01), 100*e.FailAt),
 				Note: fmt.Sprintf("%s: %s, e-value %.3g", r.Finished.Format(time.DateTime), r.Outcome, e.E),
-			}), e
+			})
+			if r.Kind != market.Gate { // a gate has thresholds of its own
+				latest = e
+			}
 		}
 	}
 	if latest == nil {
 		return nil
 	}
 	return &templates.Plot{
-		Label: fmt.Sprintf("The evidence against the lane after each of %d samples. The last e-value is %.3g.", len(line.Points), latest.E),
+		Label: fmt.Sprintf("The evidence against the lane after each of %d runs. The last e-value is %.3g.", len(line.Points), latest.E),
 		X:     templates.Axis{Title: "days from now", Min: -1, Whole: true}, Y: templates.Axis{Title: "e-value", Log: true, Min: 0.01, Max: 10 * latest.FailAt},
 		Series: []templates.Series{line},
 		Rules:  []templates.Rule{{Y: latest.WatchAt, Label: "watch", Tone: templates.Caution}, {Y: latest.FailAt, Label: "fail", Tone: templates.Bad}},
@@ -64,7 +67,7 @@ func peerPlots(peers []market.Peer, profile scoring.Profile) (plots []templates.
 		}
 		plots = append(plots, templates.Plot{
 			Label: "Each lane’s " + trait.Label(nil), X: templates.Axis{Title: "lanes, from lowest to highest", Whole: true}, Y: y,
-			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: "mean", Tone: templates.Quiet, Below: true}},
+			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: "mean", Tone: templates.Quiet}},
 		})
 	}
 	return plots
