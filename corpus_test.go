@@ -3,6 +3,7 @@ package llmverify_test
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +18,7 @@ import (
 // its prompt, three times over, since a proof needs confirming.
 func TestNoRecordingOfARealProviderIsAccused(t *testing.T) {
 	dialects := map[string]wire.Dialect{"openai-chat": wire.Chat, "openai-responses": wire.Responses, "anthropic": wire.Anthropic, "gemini": wire.Gemini}
+	readers := strings.Fields("schema model_echo stop_reason sse_format stream_body stream_usage usage_present channel_signature official_headers multi_hop")
 	tested := map[string]int{}
 	for _, e := range corpus.Load(t) {
 		request, err := wire.DecodeRequest(dialects[e.Dialect], e.Request)
@@ -27,13 +29,13 @@ func TestNoRecordingOfARealProviderIsAccused(t *testing.T) {
 		inURL, _, _ = strings.Cut(inURL, ":")
 		model := cmp.Or(request.Model, inURL)
 		plan := &probes.Plan{Address: e.URL, Dialect: dialects[e.Dialect], Model: model, Claimed: model, Facts: meter.Lookup(model), Alpha: 0.01, Depth: probes.Balanced}
-		attempt := probes.Attempt{RequestBody: []byte(e.Request), Status: e.Status, Header: http.Header{}, Body: []byte(e.Body), Limit: request.MaxTokens}
+		attempt := probes.Attempt{RequestBody: probes.Bytes(e.Request), Status: e.Status, Header: http.Header{}, Body: []byte(e.Body), Limit: request.MaxTokens}
 		for name, value := range e.Headers {
 			attempt.Header.Set(name, value)
 		}
 		streamed := request.Stream || strings.Contains(e.URL, "streamGenerateContent")
 		for _, p := range suite.All() {
-			if p.Bound != nil && !strings.Contains(" schema model_echo stop_reason sse_format stream_body stream_usage usage_present channel_signature official_headers multi_hop ", " "+p.ID+" ") {
+			if p.Bound != nil && !slices.Contains(readers, p.ID) {
 				continue
 			}
 			transcript := &probes.Transcript{}

@@ -50,5 +50,5 @@ func readOffset(c *probes.Case, in input) offset {
 	if in.slope == inflated {
 		billed = int64(float64(billed) / in.multiplier)
 	}
-	return offset{frame: frame, tokens: billed - frame, allowed: max(templateTokens, int64(c.Facts.Overhead)+frame)}
+	return offset{frame: frame, tokens: billed - frame, allowed: max(templateTokens, c.Facts.Overhead+frame)}
 }

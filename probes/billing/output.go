@@ -1,7 +1,6 @@
 package billing
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
-	"github.com/llmverify/llm-verify/wire"
 )
 
 // A surplus is how the output count relates to the text.
@@ -80,7 +78,7 @@ func readOutput(c *probes.Case, in input) output {
 	case suspect < 0:
 		out.surplus = none
 	// Long streams would be dear to confirm with, if their running counts are being added up.
-	case thinksUncounted(samples) || (out.points[suspect].Billed > 8*out.points[suspect].True && !summed(stories[0], 2)) || !scalesDown(c, out.points[suspect]):
+	case (thinksUncounted(samples) && !c.Find("ping").Reasoned()) || (out.points[suspect].Billed > 8*out.points[suspect].True && !summed(stories[0], 2)) || !scalesDown(c, out.points[suspect]):
 		out.surplus = unexplained
 	default:
 		streamed := slices.ContainsFunc(samples, func(x *probes.Exchange) bool { return x.Step == out.points[suspect].Exchange && x.Streamed })
@@ -89,15 +87,8 @@ func readOutput(c *probes.Case, in input) output {
 	return out
 }
 
-func guide(c *probes.Case, n, limit int) probes.Step { return sized(c, "guide", n, limit) }
-
-// sized asks for a reply that fills a limit. Where limits leave room for reasoning, only the prompt can set the length.
-func sized(c *probes.Case, series string, n, limit int) probes.Step {
-	step := ask.Guide(c.Plan, series, n, limit, "A reply of a chosen length, to be recounted.")
-	if c.Ask(ask.Ping(c.Plan)).Last().Adapted.Room > 0 {
-		step.Request.Messages = wire.UserText(fmt.Sprintf("Write about %d words on %s.", limit*3/4, ask.Subject(c.Plan, series, n)))
-	}
-	return step
+func guide(c *probes.Case, n, limit int) probes.Step {
+	return ask.Sized(c, "guide", n, limit, "A reply of a chosen length, to be recounted.")
 }
 
 func recountable(x *probes.Exchange) bool {
@@ -163,15 +154,15 @@ func confirmOutput(c *probes.Case, in input, out *output, streamed bool, over fu
 		replies := slices.DeleteFunc(x[:len(limits)], func(x *probes.Exchange) bool { return !recountable(x) })
 		points = append(points, recount(c, in, low, replies, &out.trouble)...)
 		out.surplus = unexplained
-		if thinksUncounted(replies) {
-			break
-		}
 		if len(points) >= 3 && !slices.ContainsFunc(points, over) {
 			out.surplus = none
 			break
 		}
 		if multiplier, ok := fitMultiplier(points, float64(high-low)); ok {
 			out.surplus, out.multiplier = proportional, multiplier
+			break
+		}
+		if thinksUncounted(replies) {
 			break
 		}
 	}

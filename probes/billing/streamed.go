@@ -29,8 +29,8 @@ var StreamCount = probes.Probe{
 			// Such streams are dear, so those already sent are used if they are enough.
 			sent := slices.DeleteFunc(c.Completions(), func(x *probes.Exchange) bool { return !x.Streamed || x.Reply().Text == "" })
 			slices.SortStableFunc(sent, func(a, b *probes.Exchange) int { return len(a.Reply().Text) - len(b.Reply().Text) })
-			if n := len(sent); n >= 4 && rises(sent[0], sent[n-1]) && rises(sent[1], sent[n-2]) {
-				c.Cite(sent[0], sent[1], sent[n-2], sent[n-1])
+			if n := len(sent); n >= 3 && rises(sent[0], sent[n-1]) && rises(sent[0], sent[n-2]) {
+				c.Cite(sent[0], sent[n-2], sent[n-1])
 				return proveSummed(c, sent[n-1])
 			}
 			if f, ok := confirmSummedOutput(c); ok {
@@ -100,7 +100,7 @@ func rises(short, long *probes.Exchange) bool {
 
 func confirmSummedOutput(c *probes.Case) (probes.Finding, bool) {
 	x := c.AskAll(ask.Steps(0, 4, func(n int) probes.Step {
-		return ask.Streamed(sized(c, "summed", n, []int{summedLimit, 4 * summedLimit}[n%2]))
+		return ask.Streamed(ask.Sized(c, "summed", n, []int{summedLimit, 4 * summedLimit}[n%2], "A short or a long stream, to see how its count grows."))
 	})...)
 	return proveSummed(c, x[1]), rises(x[0], x[1]) && rises(x[2], x[3])
 }

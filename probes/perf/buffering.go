@@ -3,6 +3,7 @@ package perf
 import (
 	"slices"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 )
@@ -13,9 +14,9 @@ const (
 	batchMS, noticeMS = 2500, 250
 )
 
-func paced(p *probes.Plan, n int) probes.Step {
-	step := ask.Streamed(ask.Guide(p, "pace", n, []int{shortLimit, longLimit}[n%2], "A short or a long stream, timed alone: does the first text wait for the last?"))
-	step.Request.Messages, step.Alone = ask.Guide(p, "pace", n/2, 0, "").Request.Messages, true
+func paced(c *probes.Case, n int) probes.Step {
+	step := ask.Streamed(ask.Sized(c, "pace", n, []int{shortLimit, longLimit}[n%2], "A short or a long stream, timed alone: does the first text wait for the last?"))
+	step.Alone = true
 	return step
 }
 
@@ -23,7 +24,7 @@ func paced(p *probes.Plan, n int) probes.Step {
 var Buffering = probes.Probe{
 	ID: "stream_buffering", Version: 1, Group: probes.Stream, Weight: 1,
 	Title: "Streams are live",
-	About: "In a live stream the wait for the first text does not depend on how long the reply will be. If it seems to, short and long replies to one prompt are timed twice. " +
+	About: "In a live stream the wait for the first text does not depend on how long the reply will be. If it seems to, a short and a long reply are timed twice. " +
 		"Batches of up to two seconds, and silence while a model reasons, are allowed for. A buffered lane is given no speed figure.",
 	Remedy: "Stream from the upstream too, and turn off response buffering (`proxy_buffering off`, `X-Accel-Buffering: no`) and any option that fakes a stream.",
 	Bound:  ask.Bound(ask.Pings, ask.Timeds, ask.Beyond(ask.Fixed("pace", 0, 4, 60, longLimit))),
@@ -37,7 +38,7 @@ var Buffering = probes.Probe{
 			return c.Pass("A long reply began as soon as a short one would.")
 		}
 		for pair := range 2 {
-			if x := c.AskAll(paced(c.Plan, 2*pair), paced(c.Plan, 2*pair+1)); len(Arrivals(x[0])) == 0 || len(Arrivals(x[1])) == 0 {
+			if x := c.AskAll(paced(c, 2*pair), paced(c, 2*pair+1)); len(Arrivals(x[0])) == 0 || len(Arrivals(x[1])) == 0 {
 				return c.Unclear("Could not test: a timed stream did not complete.")
 			} else if !waitsForLength(x[0], x[1]) {
 				return c.Pass("A long reply began as soon as a short one would.")
@@ -61,11 +62,11 @@ func waitsForLength(shortReply, longReply *probes.Exchange) bool {
 	first, last := long[0], long[len(long)-1]
 	// A stream that goes on in batches as far apart as its first is live.
 	batched := len(long) > 1 && slices.ContainsFunc(long[1:], func(c Chunk) bool { return c.MS-first.MS > noticeMS }) && longestGap(long) > (first.MS-short[0].MS)/2
-	// Reasoning can be longer before a longer text, so then the text must also come faster than any model writes.
-	if longReply.Reasoned() && float64(last.Bytes)/max(last.MS-first.MS, 1) < 4 && first.MS < 3*short[0].MS {
-		return false
-	}
-	return !batched && first.MS-short[0].MS > max(noticeMS, short[0].MS/2)
+	// A model may reason longer before a longer text. Output beyond the text would have taken this long at the text's own pace.
+	u, _ := longReply.Usage()
+	text := float64(meter.EstimateText(longReply.Reply().Text))
+	reasoning := max(float64(u.Reasoning), float64(u.Output)-text, 0) / max(text, 1) * (last.MS - first.MS)
+	return !batched && first.MS-short[0].MS > max(noticeMS, short[0].MS/2, 2*reasoning)
 }
 
 func longestGap(chunks []Chunk) (gap float64) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // StoryLimit cuts a story well short of the length asked for. At this size an
@@ -71,13 +72,19 @@ var topics = []string{
 	"caring for house plants", "organising a school trip", "saving water at home", "writing a family history",
 }
 
-// Subject returns the nth subject of a series.
-func Subject(p *probes.Plan, series string, n int) string { return Nth(p, series, n, topics) }
-
 // Guide returns a step whose reply should fill any limit up to a thousand
 // tokens, even from a weak model. Each n of a series has another topic.
 func Guide(p *probes.Plan, series string, n, limit int, purpose string) probes.Step {
 	prompt := fmt.Sprintf("Write a long, detailed guide of about 1000 words to %s. Cover at least twelve points, each in a full paragraph.",
-		Subject(p, series, n))
+		Nth(p, series, n, topics))
 	return Text(ID(series, n), purpose, prompt, limit)
+}
+
+// Sized is Guide for a reply of about the limit. Where limits leave room for reasoning, only the prompt can set the length.
+func Sized(c *probes.Case, series string, n, limit int, purpose string) probes.Step {
+	step := Guide(c.Plan, series, n, limit, purpose)
+	if c.Ask(Ping(c.Plan)).Last().Adapted.Room > 0 {
+		step.Request.Messages = wire.UserText(fmt.Sprintf("Write about %d words on %s.", limit*3/4, Nth(c.Plan, series, n, topics)))
+	}
+	return step
 }
