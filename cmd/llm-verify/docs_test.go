@@ -114,6 +114,8 @@ type docReader struct {
 	serving map[string]bool
 	// faulty is set once the page starts a lane of its own, which may be meant to fail.
 	faulty bool
+	// unserved is set once the page starts the service, which is not run. What follows is only parsed.
+	unserved bool
 }
 
 func newDocReader(t *testing.T, dir string) *docReader {
@@ -163,7 +165,7 @@ func (r *docReader) command(ctx context.Context, args []string, run interp.ExecH
 	simulated := len(addresses) > 0 && !slices.ContainsFunc(addresses, func(address string) bool {
 		return !r.serving[strings.TrimPrefix(address, "http://")]
 	})
-	if args[0] == "jq" || args[0] == "curl" && simulated && strings.Contains(line, "/simulated/") {
+	if args[0] == "jq" && !r.unserved || args[0] == "curl" && simulated && strings.Contains(line, "/simulated/") {
 		return run(ctx, args)
 	}
 	if args[0] != "llm-verify" {
@@ -177,9 +179,13 @@ func (r *docReader) command(ctx context.Context, args []string, run interp.ExecH
 		return err
 	}
 	switch name := parsed.Command(); {
+	case name == "serve", r.unserved:
+		r.unserved = true
+		r.t.Log("parsed", line)
 	case strings.HasPrefix(name, "simulate") && !strings.Contains(line, "--upstream") && !slices.Contains(args, "--list"):
 		port := parsed.Selected().Target.Addr().Interface().(*simulateCmd).Port
-		r.lanes[fmt.Sprint("localhost:", port)], r.faulty = r.simulate(args[1:]), true
+		address := r.simulate(args[1:])
+		r.lanes[fmt.Sprint("localhost:", port)], r.lanes[fmt.Sprint("127.0.0.1:", port)], r.faulty = address, address, true
 	case offline.MatchString(name) && len(addresses) == 0 && !strings.Contains(line, "--live") && !strings.Contains(line, "--tokenizer"),
 		sending.MatchString(name) && simulated && (!strings.HasPrefix(name, "weights") || slices.Contains(args, "--no-hub")):
 		r.t.Log("ran", line)
