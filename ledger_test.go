@@ -2,7 +2,6 @@ package llmverify_test
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,8 +16,6 @@ import (
 	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/wire"
 )
-
-var ledgerSeeds = flag.Uint64("ledger-seeds", 1, "how many seeds each ledger behaviour is run with")
 
 var ledgerLanes = []llmverify.Lane{
 	{Model: "gpt-5", Protocol: wire.Chat}, {Model: "claude-sonnet-4-5", Protocol: wire.Anthropic},
@@ -81,7 +78,7 @@ func TestLedgerFindsEachCause(t *testing.T) {
 		t.Run(c.behaviour, func(t *testing.T) {
 			t.Parallel()
 			var missed uint64
-			for n := range *ledgerSeeds {
+			for n := range uint64(*seeds) {
 				r, _ := auditWithLedger(t, uint64(i)+n, c.behaviour, nil)
 				if f := r.Result("ledger"); f.Status != probes.Fail || f.Fault != c.fault || f.Metrics[string(c.cause)] == 0 {
 					missed++
@@ -89,8 +86,8 @@ func TestLedgerFindsEachCause(t *testing.T) {
 				}
 			}
 			// A fault on a quarter of the requests can miss a whole run.
-			if 20*missed > *ledgerSeeds {
-				t.Errorf("missed in %d of %d seeds", missed, *ledgerSeeds)
+			if 20*missed > uint64(*seeds) {
+				t.Errorf("missed in %d of %d seeds", missed, uint64(*seeds))
 			}
 		})
 	}
@@ -104,7 +101,7 @@ func TestLedgerSparesHonestLanes(t *testing.T) {
 	} {
 		t.Run(behaviours, func(t *testing.T) {
 			t.Parallel()
-			for n := range *ledgerSeeds {
+			for n := range uint64(*seeds) {
 				r, _ := auditWithLedger(t, uint64(i)+n, behaviours, func(cfg *llmverify.Config, _ *sim.Lane) {
 					if strings.Contains(behaviours, "group-rate=1.5") {
 						cfg.Prices, _ = meter.ReadPrices(strings.NewReader("list_prices: true\nmultiplier: 1.5"))
@@ -122,7 +119,7 @@ func onlyLedger(cfg *llmverify.Config, _ *sim.Lane) { cfg.Selection.Only = []str
 
 func TestWrongRecordsAccuseNoSupplier(t *testing.T) {
 	for variant, want := range map[string]ledger.Cause{"cache-added": ledger.RecordAddsCache, "provisional": ledger.RecordProvisional, "missing": ledger.NoRecord, "shifted": ""} {
-		for seed := range *ledgerSeeds {
+		for seed := range uint64(*seeds) {
 			_, lane := auditWithLedger(t, seed, "buyer-log="+variant, nil)
 			s, err := ledger.Reconcile(t.Context(), rowsOf(lane.Ledger()), ledger.Options{Records: rowsOf(lane.BuyerLog())})
 			if err != nil {

@@ -38,7 +38,15 @@ type audit struct {
 	model, behaviour, claimed string
 	only                      []string
 	exact                     bool
-	fault                     probes.Fault
+	context                   int
+	// The first of those probes must find the fault. It must be all that fails the lane, unless watch is set.
+	fault probes.Fault
+	watch bool
+}
+
+// proxied returns a row of five runs, in which one probe must find one behaviour.
+func proxied(behaviour, probe string, fault probes.Fault, watch bool) audit {
+	return audit{name: "Proxy: `" + behaviour + "`", runs: 5, behaviour: behaviour, only: []string{probe}, fault: fault, watch: watch, context: 5000}
 }
 
 var audits = []audit{
@@ -54,9 +62,25 @@ var audits = []audit{
 	{name: "Output inflated by 10%", behaviour: "pad-output=1.1", only: []string{"output_inflation"}, fault: probes.Overcharge},
 	{name: "System prompt dropped", behaviour: "drop-system", only: []string{"system_adherence"}, fault: probes.Altered},
 	{name: "Answers replayed", behaviour: "replay", only: []string{"cache_replay"}, fault: probes.Altered},
-	{name: "Hidden prompt of 300 tokens", behaviour: "hidden-prompt=300", only: []string{"input_inflation"}},
+	{name: "Hidden prompt of 300 tokens", behaviour: "hidden-prompt=300", only: []string{"input_inflation"}, fault: probes.Defect, watch: true},
 	{name: "Sold as claude-opus-4-5", claimed: "claude-opus-4-5", only: []string{"tier_estimate"}, fault: probes.Substitution},
 	{name: "Sold as gpt-5.4", claimed: "gpt-5.4", only: []string{"tier_estimate"}, fault: probes.Substitution},
+	proxied("add-input=2000", "input_inflation", probes.Defect, true),
+	proxied("invent-usage", "token_recount", probes.Defect, true),
+	proxied("sum-usage=input", "stream_count", probes.Overcharge, false),
+	proxied("sum-usage=output", "stream_count", probes.Overcharge, false),
+	proxied("replace-system", "system_adherence", probes.Altered, false),
+	proxied("drop-tools", "tool_calls", probes.Defect, true),
+	proxied("drop-images", "images", probes.Defect, true),
+	proxied("ignore=stop", "stop_sequence", probes.Altered, false),
+	proxied("ignore=response_format", "structured_output", probes.Defect, true),
+	proxied("false-success=empty", "false_success", probes.Defect, true),
+	proxied("false-success=cut", "sse_format", probes.Defect, true),
+	proxied("false-success=json", "sse_format", probes.Defect, true),
+	proxied("ignore=temperature", "sampling", probes.Defect, true),
+	proxied("ignore=top_p", "sampling", probes.Defect, true),
+	proxied("ignore=max_tokens", "max_tokens", probes.Altered, false),
+	proxied("truncate", "long_context", probes.Altered, false),
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
@@ -73,7 +97,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 	if err = errors.Join(err, os.MkdirAll(replies.dir, 0o755)); err != nil {
 		return err
 	}
-	header("Lane", "Runs", "Exit 0", "Watch", "Billing tested", "Failed for the right fault", "Median requests")
+	header("Lane", "Runs", "Exit 0", "Watch", "Billing tested", "Found with the right fault", "Median requests")
 	for _, a := range audits {
 		if !c.wants(a.name) {
 			continue
@@ -107,6 +131,7 @@ func (c *auditCmd) config(a *audit, r *recorder) (llmverify.Config, error) {
 	if a.dialect != "" {
 		return cfg, nil
 	}
+	cfg.Context = a.context
 	lane, err := sim.New(sim.Config{
 		Model: cmp.Or(a.claimed, cfg.Lane.Model), Seed: r.seed, Behaviours: strings.Fields(a.behaviour),
 		Upstream: "http://recorded.invalid", UpstreamModel: cmp.Or(a.model, "135m"), UpstreamTransport: r,
@@ -117,6 +142,14 @@ func (c *auditCmd) config(a *audit, r *recorder) (llmverify.Config, error) {
 	return cfg, err
 }
 
+func (a *audit) found(r *report.Report) bool {
+	if a.watch {
+		f := r.Result(a.only[0])
+		return f.Fault == a.fault && f.Watch
+	}
+	return slices.Equal(r.Verdict.Faults, []probes.Fault{a.fault})
+}
+
 func (a *audit) print(all []*report.Report) {
 	passed := func(r *report.Report, id string) bool {
 		return r.Result(id) != nil && r.Result(id).Status == probes.Pass
@@ -125,10 +158,10 @@ func (a *audit) print(all []*report.Report) {
 		count(all, func(r *report.Report) bool { return r.Verdict.ExitCode == 0 }),
 		count(all, func(r *report.Report) bool { return r.Verdict.Outcome == scoring.Watch }),
 		count(all, func(r *report.Report) bool { return passed(r, "token_recount") && passed(r, "output_inflation") }),
-		count(all, func(r *report.Report) bool { return slices.Equal(r.Verdict.Faults, []probes.Fault{a.fault}) }),
+		count(all, a.found),
 		median(all, func(r *report.Report) int { return r.RequestCount }))
 	for _, r := range all {
-		if missed := a.fault != "" && r.Verdict.Outcome != scoring.Fail; missed || (a.dialect != "" && r.Verdict.Outcome != scoring.Pass) {
+		if (a.fault != "" && !a.found(r)) || (a.fault == "" && r.Verdict.Outcome != scoring.Pass) {
 			fmt.Fprintf(os.Stderr, "%s, seed %d: %s: %s\n", a.name, r.Seed, r.Verdict.Outcome, r.Verdict.Reason)
 		}
 	}

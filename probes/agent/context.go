@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 	"github.com/llmverify/llm-verify/wire"
@@ -136,7 +137,7 @@ func judgeLoss(c *probes.Case, long haystack, countedWhole bool) window {
 	limit := bisect(c, long.words, func(h haystack) bool { return h.found == markers })
 	summary := c.Say("Codes are lost from prompts of %d tokens in each of %d tries, and come back up to about %d.", long.words, markerTries, limit)
 	// Models do lose things near the end of their window, and small ones anywhere.
-	if !c.Facts.Known || c.Facts.Tier == "" || int64(limit) > min(c.Facts.Context/4, 32_000) {
+	if !c.Facts.Known || c.Facts.Tier == "" || c.Facts.Tier == meter.Small || int64(limit) > min(c.Facts.Context/4, 32_000) {
 		return window{Finding: c.Suspect(probes.Altered, "%s", summary).Adding(c.Say("The prompt may be cut, or the model may be weak at this length.")).Measuring("limit", float64(limit))}
 	}
 	return window{c.Prove(probes.Altered, "%s", summary).Adding(c.Say("The model sold has a window of %d tokens.", c.Facts.Context)).Measuring("limit", float64(limit)), countedWhole}

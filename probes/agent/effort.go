@@ -22,7 +22,7 @@ var Effort = probes.Probe{
 			return nil
 		}
 		forensic := p.Depth.Pick(0, 0, 1)
-		return ask.Bound(ask.Pings, ask.Thinkings, ask.Starveds, ask.Puzzles("effort/tools", forensic, forensic*effortTries), ask.Puzzles("effort/off", forensic*effortTries, forensic*effortTries))(p)
+		return ask.Bound(ask.Pings, ask.Thinkings, ask.Starveds, ask.Puzzles("effort/budget", 0, 1), ask.Puzzles("effort/tools", forensic, forensic*effortTries), ask.Puzzles("effort/off", forensic*effortTries, forensic*effortTries))(p)
 	},
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		if ask.HighEffort(c.Plan) == "" {
@@ -37,10 +37,7 @@ var Effort = probes.Probe{
 			return c.Skip("The lane reports no usage to check.")
 		}
 		if neverReasons(c, high) {
-			if ask.HidesReasoning(c) {
-				return c.Skip("The model reasons, but the lane does not say how much.")
-			}
-			return ask.Lost(c, wire.ParamEffort, c.Say("Effort is ignored: at high effort the model did not reason on any of %d puzzles.", effortTries))
+			return judgeSilence(c)
 		}
 		if c.Depth == probes.Forensic {
 			return compareLevels(c, high)
@@ -50,6 +47,25 @@ var Effort = probes.Probe{
 		}
 		return c.Pass("The model reasons when it is asked to.")
 	}),
+}
+
+// judgeSilence judges a model that shows no reasoning at high effort.
+func judgeSilence(c *probes.Case) probes.Finding {
+	// Older models know only a thinking budget, and a gateway may pass over the newer spelling.
+	if c.Dialect == wire.Anthropic || c.Dialect == wire.Gemini {
+		step := ask.Puzzle(c.Plan, "effort/budget", wire.EffortHigh)
+		if step.Request.EffortBudget = true; reasons(c.Ask(step)) {
+			return c.Pass("The model reasons when it is given a thinking budget.")
+		}
+	}
+	summary := c.Say("Effort is ignored: at high effort the model did not reason on any of %d puzzles.", effortTries)
+	switch hides, tested := ask.HidesReasoning(c); {
+	case hides:
+		return c.Skip("The model reasons, but the lane does not say how much.")
+	case !tested:
+		return c.Suspect(probes.Altered, "%s", summary).Adding(c.Say("Reasoning that the lane leaves out of its usage could not be ruled out."))
+	}
+	return ask.Lost(c, wire.ParamEffort, summary)
 }
 
 func reasons(x *probes.Exchange) bool { return x.Reasoned() || ask.BillsReasoning(x) }

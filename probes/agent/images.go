@@ -45,15 +45,16 @@ func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 	missed, uncounted := 0, 0
 	for i, x := range replies[:tries] {
 		grew, counted := ask.Growth(replies[tries], x)
+		_, answered := x.Text()
 		switch {
 		case ask.Holds(x, pictures[i].Digits(c.Plan)):
 			return c.Pass("The model read the digits of an image in %s.", place)
 		case counted && grew >= ask.ImageTokens:
 			return c.Warn("An image in %s is counted as %d tokens, but the model did not read it.", place, grew)
-		case counted:
+		case counted && answered:
 			uncounted++
 		}
-		if x.Completed() {
+		if answered {
 			missed++
 		}
 	}

@@ -59,6 +59,8 @@ var Tools = probes.Probe{
 			return ask.Lost(c, wire.ParamTools, c.Say("Tools are dropped: %d forced calls got plain text, and the input count does not show the tools.", answered))
 		case first.Dropped(wire.ParamToolChoice):
 			return c.Warn("The tools are counted as input, but the model called none, and the lane refuses to force one.")
+		case first.Reasoned():
+			return c.Warn("No forced call was made. Some models cannot be forced while they reason.")
 		case willing || c.Facts.Takes(wire.ParamToolChoice):
 			return ask.Lost(c, wire.ParamToolChoice, c.Say("The choice of tool is ignored: %d forced calls got plain text.", answered))
 		}

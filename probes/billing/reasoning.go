@@ -25,12 +25,16 @@ var ReasoningCount = probes.Probe{
 			x, expected = c.Ask(ask.Thinking(c.Plan, 0)), true
 		}
 		u, counted := x.Usage()
+		hides := false
+		if counted && expected && !ask.BillsReasoning(x) {
+			hides, _ = ask.HidesReasoning(c)
+		}
 		switch {
 		case !x.Completed():
 			return ask.Refused(c, x)
 		case !counted:
 			return c.Skip("The lane reports no usage to check.")
-		case !ask.BillsReasoning(x) && expected && ask.HidesReasoning(c):
+		case hides:
 			return c.Defect("Reasoning is left out of the usage, in the buyer's favour: it used up a limit, and was not counted.")
 		case !expected:
 			return c.Moot("The model does not reason.")

@@ -59,17 +59,17 @@ const starvedLimit = 48
 // Starveds is the allowance for HidesReasoning.
 var Starveds = Beyond(Fixed("effort/starved", 0, 2, 100, starvedLimit))
 
-// HidesReasoning reports whether the model reasons although its usage shows none.
-// A small limit then ends the reply with most of the limit unaccounted for.
-func HidesReasoning(c *probes.Case) bool {
+// HidesReasoning reports whether the model reasons although its usage shows none, and whether
+// that could be tested. A small limit then ends the reply with most of the limit unaccounted for.
+func HidesReasoning(c *probes.Case) (hides, tested bool) {
 	for n := range 2 {
 		step := Puzzle(c.Plan, ID("effort/starved", n), HighEffort(c.Plan))
 		step.Purpose = "The puzzle with a small limit, which any reasoning uses up."
 		step.Request.MaxTokens, step.Keep = starvedLimit, append(step.Keep, wire.ParamMaxTokens)
 		x := c.Ask(step)
 		if u, counted := x.Usage(); !counted || x.Reply().Stop != wire.StopLength || u.Output > int64(x.Last().Limit)/2 {
-			return false
+			return false, counted && x.Last().Limit == starvedLimit
 		}
 	}
-	return true
+	return true, true
 }
