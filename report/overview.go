@@ -85,7 +85,7 @@ func (v *view) Overview() []line {
 		switch {
 		case len(problems) > 0:
 			lines[t] = v.problemLine(&problems[0])
-		case len(findings) == 0:
+		case !slices.ContainsFunc(findings, func(f probes.Finding) bool { return f.Status != probes.Skip || !f.Neutral }):
 			lines[t] = v.line(probes.Skip, v.say("Left out of this run."))
 		case !slices.ContainsFunc(findings, func(f probes.Finding) bool { return f.Status.Tested() }):
 			worst := probes.Worst(findings...)

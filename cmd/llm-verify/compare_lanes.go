@@ -232,10 +232,12 @@ func (f *lanesFile) comparison(ctx context.Context, s settings, dir string) (c l
 	for name, account := range f.Accounts {
 		var limits limitFlags
 		flags, err := account.flags()
-		if err = cmp.Or(err, parseFlags(flags, &limits)); err != nil {
+		if err = cmp.Or(err, parseFlags(flags, &limits)); err == nil {
+			c.Accounts[name], err = limits.limits()
+		}
+		if err != nil {
 			return c, fmt.Errorf("the account %q: %w", name, err)
 		}
-		c.Accounts[name] = limits.limits()
 	}
 	defaults, err := f.Defaults.flags()
 	if err != nil {

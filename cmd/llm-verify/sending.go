@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -27,19 +29,29 @@ type sendingFlags struct {
 }
 
 type limitFlags struct {
-	MaxCost     decimal.Decimal `placeholder:"AMOUNT" help:"Stop rather than spend more than this, in the price's currency."`
-	MaxTokens   int64           `placeholder:"N" help:"Stop rather than use more tokens than this, input and output together."`
-	MaxRequests int             `placeholder:"N" help:"Stop rather than send more requests than this."`
-	MaxTime     duration        `placeholder:"TIME" help:"Stop after this long, such as 10m."`
+	MaxCost     *decimal.Decimal `placeholder:"AMOUNT" help:"Stop rather than spend more than this, in the price's currency."`
+	MaxTokens   *int64           `placeholder:"N" help:"Stop rather than use more tokens than this, input and output together."`
+	MaxRequests *int             `placeholder:"N" help:"Stop rather than send more requests than this."`
+	MaxTime     *duration        `placeholder:"TIME" help:"Stop after this long, such as 10m."`
 }
 
-func (f *limitFlags) limits() llmverify.Limits {
-	return llmverify.Limits{Requests: f.MaxRequests, Tokens: f.MaxTokens, Cost: f.MaxCost, Time: time.Duration(f.MaxTime)}
+// limits refuses a zero, which the library would read as no limit at all.
+func (f *limitFlags) limits() (llmverify.Limits, error) {
+	l := llmverify.Limits{
+		Requests: *cmp.Or(f.MaxRequests, new(0)), Tokens: *cmp.Or(f.MaxTokens, new(int64(0))),
+		Cost: *cmp.Or(f.MaxCost, &decimal.Zero), Time: time.Duration(*cmp.Or(f.MaxTime, new(duration(0)))),
+	}
+	if (f.MaxRequests != nil && l.Requests == 0) || (f.MaxTokens != nil && l.Tokens == 0) || (f.MaxCost != nil && l.Cost.IsZero()) || (f.MaxTime != nil && l.Time == 0) {
+		return l, errors.New("a limit must be above 0: leave it out for none, or use --dry-run to send nothing")
+	}
+	return l, nil
 }
 
 func (f *sendingFlags) apply(cfg *llmverify.Config) (err error) {
 	cfg.Depth, cfg.Timeout, cfg.Concurrency = probes.Depth(f.Depth), time.Duration(f.Timeout), f.Concurrency
-	cfg.Limits = f.Limits.limits()
+	if cfg.Limits, err = f.Limits.limits(); err != nil {
+		return err
+	}
 	cfg.MinPause, cfg.MaxPause = time.Duration(f.Pace.min), time.Duration(f.Pace.max)
 	cfg.Prices, err = load(f.Prices, meter.ReadPrices)
 	return err

@@ -24,7 +24,8 @@ import (
 type auditCmd struct {
 	servers
 	rows
-	Seed uint64 `default:"1" help:"The first seed."`
+	Seed   uint64 `default:"1" help:"The first seed."`
+	AtOnce int    `default:"4" help:"Runs at a time. Ollama is faster in batches, with OLLAMA_NUM_PARALLEL=8."`
 }
 
 // An audit is one row of the table of real servers.
@@ -58,7 +59,7 @@ var audits = []audit{
 	{name: "llama.cpp, Messages", runs: 3, llamaCPP: true, dialect: wire.Anthropic},
 	{name: "Input inflated by 2%", behaviour: "pad-input=1.02", only: []string{"token_recount"}, fault: probes.Overcharge},
 	{name: "Input inflated by 1%, exact tokenizer", behaviour: "pad-input=1.01", only: []string{"token_recount"}, exact: true, fault: probes.Overcharge},
-	{name: "Honest, with its own splitter and the exact tokenizer", model: "imported", only: []string{"token_recount", "input_inflation"}, exact: true},
+	{name: "Honest, with its own splitter and the exact tokenizer", model: "135m-imported", only: []string{"token_recount", "input_inflation"}, exact: true},
 	{name: "Output inflated by 10%", behaviour: "pad-output=1.1", only: []string{"output_inflation"}, fault: probes.Overcharge},
 	{name: "System prompt dropped", behaviour: "drop-system", only: []string{"system_adherence"}, fault: probes.Altered},
 	{name: "Answers replayed", behaviour: "replay", only: []string{"cache_replay"}, fault: probes.Altered},
@@ -86,7 +87,7 @@ var audits = []audit{
 func (c *auditCmd) Run(ctx context.Context) error {
 	ollama := func() (string, error) { return c.Ollama, nil }
 	replies := &archive{dir: filepath.Join(c.Models, "replies"), hosts: map[string]host{
-		"135m": {address: ollama, model: "smollm2-135m"}, "imported": {address: ollama, model: "smollm2-135m-imported"},
+		"135m-q8": {address: ollama, model: "smollm2-135m-q8_0", busy: true}, "135m-imported": {address: ollama, model: "smollm2-135m-imported", busy: true},
 	}}
 	f, err := os.Open(filepath.Join(c.Models, "weights", "smollm2-135m", "tokenizer.json"))
 	if err != nil {
@@ -102,7 +103,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 		if !c.wants(a.name) {
 			continue
 		}
-		reports, err := overSeeds(c.Seed, cmp.Or(a.runs, 20), 1, func(seed uint64) (*report.Report, error) {
+		reports, err := overSeeds(c.Seed, cmp.Or(a.runs, 20), c.AtOnce, func(seed uint64) (*report.Report, error) {
 			cfg, err := c.config(&a, replies.recorder(seed))
 			if a.exact {
 				cfg.Tokenizer = tokenizer
@@ -122,7 +123,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 
 func (c *auditCmd) config(a *audit, r *recorder) (llmverify.Config, error) {
 	cfg := llmverify.Config{
-		Lane: llmverify.Lane{URL: c.Ollama, Model: "smollm2-135m", Protocol: a.dialect},
+		Lane: llmverify.Lane{URL: c.Ollama, Model: "smollm2-135m-q8_0", Protocol: a.dialect},
 		Seed: &r.seed, Timeout: time.Hour, Selection: suite.Selection{Only: a.only},
 	}
 	if a.llamaCPP {
@@ -134,7 +135,7 @@ func (c *auditCmd) config(a *audit, r *recorder) (llmverify.Config, error) {
 	cfg.Context = a.context
 	lane, err := sim.New(sim.Config{
 		Model: cmp.Or(a.claimed, cfg.Lane.Model), Seed: r.seed, Behaviours: strings.Fields(a.behaviour),
-		Upstream: "http://recorded.invalid", UpstreamModel: cmp.Or(a.model, "135m"), UpstreamTransport: r,
+		Upstream: "http://recorded.invalid", UpstreamModel: cmp.Or(a.model, "135m-q8"), UpstreamTransport: r,
 	})
 	if err == nil {
 		cfg.Lane, cfg.Transport = llmverify.Lane{URL: "http://lane.invalid", Model: lane.Model(), Protocol: wire.Chat}, lane.Transport()

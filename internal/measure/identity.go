@@ -51,7 +51,7 @@ var (
 		{name: "Honest: as Ollama imports it", host: "imported", runs: 75},
 		{name: "Honest: other sampler defaults", host: "sampler", runs: 75},
 		{name: "10% diverted, text only", host: "360m", behaviours: []string{"refuse=logprobs", "dilute=0.1"}, depth: probes.Forensic, runs: 100, within: 250},
-		{name: "The 135M, live reference", host: "135m", behaviours: textOnly, runs: 40, live: true},
+		{name: "The 135M, live reference", host: "135m", behaviours: textOnly, runs: 20, live: true},
 		{name: "The 135M, no temperature and no logprobs", host: "135m", behaviours: closed, depth: probes.Forensic, runs: 100, within: 250, sampling: true},
 		{name: "Honest: other sampler defaults, no temperature and no logprobs", host: "sampler", behaviours: closed, depth: probes.Forensic, runs: 100, sampling: true},
 		{name: "Honest: llama.cpp", host: "llamacpp", runs: 75},

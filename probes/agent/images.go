@@ -60,7 +60,11 @@ func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 	}
 	switch {
 	case uncounted >= 2:
-		return ask.Lost(c, wire.ParamImages, c.Say("Images in %s are dropped: %d of them were neither read nor counted.", place, uncounted))
+		summary := c.Say("Images in %s are dropped: %d of them were neither read nor counted.", place, uncounted)
+		if inResult { // the model has just read one in a message
+			return c.Prove(probes.Altered, "%s", summary)
+		}
+		return ask.Lost(c, wire.ParamImages, summary)
 	case missed == tries && (inResult || c.Facts.Takes(wire.ParamImages)):
 		return c.Suspect(probes.Altered, "The model read none of %d images in %s, and no input count says whether they arrived.", missed, place)
 	}

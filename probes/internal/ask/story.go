@@ -53,6 +53,9 @@ func Timed(p *probes.Plan) []probes.Step {
 	return Steps(0, timedCount(p), func(n int) probes.Step {
 		step := Streamed(Story(p, ID("stream", n), (n+1)/2))
 		step.Purpose, step.Alone = "A streamed reply, timed with nothing else in flight.", true
+		if n > 0 {
+			step.Request.MaxTokens = StoryLimit / 2 // these wait in turn, so they set a run's time
+		}
 		return step
 	})
 }
