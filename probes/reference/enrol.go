@@ -32,7 +32,7 @@ type Enrolment struct {
 	Kinds []Kind
 }
 
-// The bounds on Enrolment.Requests.
+// FewestRequests and MostRequests bound Enrolment.Requests.
 const FewestRequests, MostRequests = 40, 20000
 
 // Requests returns the size of an enrolment at a depth. Each leaves room for a few refused parameters.

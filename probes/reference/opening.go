@@ -111,7 +111,7 @@ func path(x *probes.Exchange) (forks []Fork) {
 	if !ok {
 		return nil
 	}
-	spelt := ""
+	var spelt strings.Builder
 	for _, t := range x.Reply().Logprobs[:min(longestPath, len(x.Reply().Logprobs))] {
 		f := Fork{Token: t.Token}
 		for _, top := range t.Top {
@@ -121,8 +121,8 @@ func path(x *probes.Exchange) (forks []Fork) {
 		}
 		slices.SortStableFunc(f.Choices, func(a, b Choice) int { return cmp.Compare(b.Logprob, a.Logprob) })
 		f.Choices = f.Choices[:min(choices, len(f.Choices))]
-		spelt += t.Token
-		if !strings.HasPrefix(strings.TrimLeft(text, " \n"), strings.TrimLeft(spelt, " \n")) || t.Token == "" || len(f.Choices) < 2 || !ascii(t.Token) {
+		spelt.WriteString(t.Token)
+		if !strings.HasPrefix(strings.TrimLeft(text, " \n"), strings.TrimLeft(spelt.String(), " \n")) || t.Token == "" || len(f.Choices) < 2 || !ascii(t.Token) {
 			break
 		}
 		forks = append(forks, f)

@@ -105,19 +105,19 @@ func newRule(tuning, substitute []Sample) *rule {
 	r := &rule{reference: newTable(tuning), substitute: newTable(substitute)}
 	ratios := make([]float64, len(tuning))
 	for i := range tuning {
-		ratios[i] = r.logRatio(&tuning[i], 1, 0)
+		ratios[i] = r.logRatio(&tuning[i], 1)
 	}
 	// The top is set where the reference scores honestMean, but within what a substitute can reach.
 	reach := mostRatio * math.Sqrt(float64(len(tuning[0].Words)))
 	if len(substitute) > 0 {
 		theirs := make([]float64, len(substitute))
 		for i := range substitute {
-			theirs[i] = r.logRatio(&substitute[i], 0, 0)
+			theirs[i] = r.logRatio(&substitute[i], 0)
 		}
 		slices.Sort(theirs)
 		reach = min(reach, stat.Quantile(0.9, stat.Empirical, theirs, nil))
 	} else {
-		reach = min(reach, max(slices.Max(ratios), r.logRatio(&Sample{Items: tuning[0].Items, Words: slices.Repeat([]string{"\x00"}, len(tuning[0].Words))}, 0, 0)))
+		reach = min(reach, max(slices.Max(ratios), r.logRatio(&Sample{Items: tuning[0].Items, Words: slices.Repeat([]string{"\x00"}, len(tuning[0].Words))}, 0)))
 	}
 	for r.top = slices.Min(ratios); r.top < reach; r.top += 0.1 {
 		var own stats.Tally
@@ -131,20 +131,21 @@ func newRule(tuning, substitute []Sample) *rule {
 	return r
 }
 
-func (r *rule) logRatio(s *Sample, ownInReference, ownInSubstitute float64) (sum float64) {
+// logRatio leaves out own copies of the sample from the reference.
+func (r *rule) logRatio(s *Sample, own float64) (sum float64) {
 	for i, word := range s.Words {
 		if word == "" {
 			continue
 		}
 		slot := s.slot(i)
-		p := r.reference.chance(slot, word, ownInReference)
+		p := r.reference.chance(slot, word, own)
 		c, pooled := r.substitute.slot(slot), &r.substitute.pooled
 		guess := math.Pow(p, flattening) / r.reference.flatTotal(slot)
 		if others := pooled.n - c.n; others > 0 {
 			weight := priorAnswers + pooled.loose + others/2
 			guess = (pooled.of[word] - c.of[word] + weight*guess) / (others + weight)
 		}
-		q := (c.of[word] - ownInSubstitute + (priorAnswers+c.loose)*guess) / (c.n - ownInSubstitute + priorAnswers + c.loose)
+		q := (c.of[word] + (priorAnswers+c.loose)*guess) / (c.n + priorAnswers + c.loose)
 		sum += min(max(math.Log(q/p), -mostRatio), mostRatio)
 	}
 	return sharpening * sum
@@ -162,7 +163,7 @@ func (t *table) flatTotal(slot int) float64 {
 	return c.flat
 }
 
-func (r *rule) score(s *Sample) stats.Score { return stats.Nearest(r.logRatio(s, 0, 0) - r.top) }
+func (r *rule) score(s *Sample) stats.Score { return stats.Nearest(r.logRatio(s, 0) - r.top) }
 
 func (r *rule) tally(samples []Sample) (t stats.Tally) {
 	for i := range samples {
