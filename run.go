@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -191,7 +192,11 @@ func (r *Run) Send(ctx context.Context, steps []probes.Step) error {
 		r.sources.Consult(ctx, r.wholeCase(), x)
 	}
 	if limit, ok := errors.AsType[*runner.CapError](err); ok {
-		r.Stop(r.phrases.Say("the next request could have passed the limit of %s", limit.Cap))
+		amount := limit.Cap
+		if n, ok := strings.CutSuffix(amount, " requests"); ok {
+			amount = r.phrases.Say("%s requests", n)
+		}
+		r.Stop(r.phrases.Say("the next request could have passed the limit of %s", amount))
 		return nil
 	}
 	return err

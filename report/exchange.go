@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -55,9 +56,16 @@ func (p *page) readExchanges() {
 // result is never a judgement: some requests are meant to be refused.
 func (p *page) result(a *probes.Attempt) templates.Badge {
 	if a.Failure != "" {
-		return templates.Badge{Tone: templates.Unsure, Word: strings.ReplaceAll(oneLine(string(a.Failure)), "_", " ")}
+		return templates.Badge{Tone: templates.Unsure, Word: p.failure(a.Failure)}
 	}
 	return templates.Badge{Tone: templates.Quiet, Word: fmt.Sprint("HTTP ", a.Status)}
+}
+
+func (p *page) failure(f probes.Failure) string {
+	return cmp.Or(map[probes.Failure]string{
+		probes.NotSent: p.say("not sent"), probes.Unreachable: p.say("unreachable"), probes.Broken: p.say("broken"), probes.TimedOut: p.say("timed out"),
+		probes.Cancelled: p.say("cancelled"), probes.Overrun: p.say("overrun"), probes.Oversize: p.say("oversize"), probes.Withheld: p.say("withheld"),
+	}[f], oneLine(string(f)))
 }
 
 func (p *page) attempt(a *probes.Attempt, room int) attempt {

@@ -60,7 +60,7 @@ func TestPagesInABrowser(t *testing.T) {
 		t.Error("the link's exchange stayed folded")
 	}
 
-	c := compared(t)
+	c := compared(t, "en")
 	b.Show(written(t, c.WriteHTML))
 	b.CheckInert()
 	b.CheckAccessible()
@@ -70,6 +70,11 @@ func TestPagesInABrowser(t *testing.T) {
 		t.Errorf("the links are %q", links)
 	}
 	inOrder(t, "comparison's summary", text(t, c), []string{"FAIL", "Fail: elm. Pass: 8 of 9.", "gpt-4.1", "elm", "forensic run", "acorn", "seed 7"})
+
+	b.Show(written(t, reconciled(t, "en").WriteHTML))
+	b.CheckInert()
+	b.CheckAccessible()
+	b.Photograph("reconciliation")
 }
 
 func inOrder(t *testing.T, name, text string, want []string) {

@@ -86,7 +86,7 @@ func signed(t testing.TB) llmverify.Config {
 }
 
 // compared returns nine lanes of one model, one of them a substitute.
-func compared(t testing.TB) *report.Comparison {
+func compared(t testing.TB, lang string) *report.Comparison {
 	t.Helper()
 	c := llmverify.Comparison{Seed: new(uint64(7))}
 	for i, name := range strings.Fields("acorn birch cedar dogwood elm fir ginkgo hazel ivy") {
@@ -96,7 +96,7 @@ func compared(t testing.TB) *report.Comparison {
 		}
 		l, err := sim.New(simulated)
 		must(t, err)
-		cfg := llmverify.Config{Lane: llmverify.Lane{URL: "https://" + name + ".example/v1", Model: l.Model(), Key: key}, Transport: l.Transport()}
+		cfg := llmverify.Config{Lane: llmverify.Lane{URL: "https://" + name + ".example/v1", Model: l.Model(), Key: key}, Transport: l.Transport(), Lang: lang}
 		cfg.Selection.ModelOnly = true
 		c.Lanes = append(c.Lanes, llmverify.Entry{Name: name, Config: cfg})
 	}

@@ -189,7 +189,7 @@ func (v *view) count(findings []probes.Finding) string {
 	add(probes.Error, v.say("%d unclear", n[probes.Error]))
 	add(probes.Pass, v.say("%d passed", n[probes.Pass]))
 	add(probes.Skip, v.say("%d skipped", n[probes.Skip]))
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, v.say(", "))
 }
 
 // Totals sums up the run in one line.

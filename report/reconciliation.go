@@ -114,7 +114,7 @@ func (v reconciliationView) Amount(t *ledger.CauseTally) string {
 
 // Notes say what the result rests on, and what it leaves untested.
 func (v reconciliationView) Notes() (notes []string) {
-	models := func(is func(*ledger.ModelTally) bool, say func(string) string) {
+	models := func(is func(*ledger.ModelTally) bool, note func(string) string) {
 		var names []string
 		for _, m := range v.Models {
 			if is(m) {
@@ -125,7 +125,7 @@ func (v reconciliationView) Notes() (notes []string) {
 			names = append(names[:5], "…")
 		}
 		if len(names) > 0 {
-			notes = append(notes, oneLine(say(strings.Join(names, ", "))))
+			notes = append(notes, oneLine(note(strings.Join(names, ", "))))
 		}
 	}
 	models(func(m *ledger.ModelTally) bool { return m.Prices == ledger.List }, func(names string) string {

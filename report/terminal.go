@@ -4,6 +4,8 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
@@ -99,17 +101,31 @@ func (t *terminal) flush() error {
 	return err
 }
 
-// wrap breaks text at spaces, and inside a word only if it fills a line, as Chinese does.
+// wrap breaks text where a line may end, and inside a word only if it fills half a line.
 func wrap(text string, width int) (lines []string) {
 	const narrowest = 24
 	for width >= narrowest && runewidth.StringWidth(text) > width {
-		head := runewidth.Truncate(text, width, "")
-		if i := strings.LastIndexByte(text[:len(head)+1], ' '); i > len(head)/2 {
-			head = text[:i]
+		end := len(runewidth.Truncate(text, width, ""))
+		for i := end; i > end/2; i-- {
+			if mayBreak(text[:i], text[i:]) {
+				end = i
+				break
+			}
 		}
-		lines, text = append(lines, head), strings.TrimPrefix(text[len(head):], " ")
+		lines, text = append(lines, strings.TrimSuffix(text[:end], " ")), strings.TrimPrefix(text[end:], " ")
 	}
 	return append(lines, text)
+}
+
+// mayBreak allows a break at a space or beside a Chinese character, but keeps punctuation with its words.
+func mayBreak(before, after string) bool {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	next, _ := utf8.DecodeRuneInString(after)
+	opens := func(r rune) bool { return unicode.In(r, unicode.Ps, unicode.Pi) }
+	if opens(last) || unicode.IsPunct(next) && !opens(next) {
+		return next == ' '
+	}
+	return next == ' ' || unicode.Is(unicode.Han, last) || unicode.Is(unicode.Han, next)
 }
 
 // widthOf returns the width of the widest text.

@@ -174,7 +174,7 @@ func (r *Run) notTested(v *Verdict) []string {
 		}
 	}
 	for _, reason := range reasons {
-		list = append(list, r.Say("%s: %s", strings.Join(labels[reason], "; "), reason))
+		list = append(list, r.Say("%s: %s", strings.Join(labels[reason], r.Say("; ")), reason))
 	}
 	if unreached {
 		list = append(list, r.Say("Everything else, since the lane did not answer."))

@@ -51,7 +51,8 @@ func Render(w io.Writer, lang string, data any, files ...string) error {
 
 func functions(lang string, p probes.Phrases) template.FuncMap {
 	return template.FuncMap{
-		"lang":     func() string { return lang },
+		// The script chooses among the glyphs that Simplified and Traditional Chinese share.
+		"lang":     func() string { return strings.Replace(lang, "zh", "zh-Hans", 1) },
 		"policy":   func() string { return Policy },
 		"style":    func() template.CSS { return template.CSS(style) },
 		"say":      p.Say,

@@ -44,7 +44,7 @@ func (c *compareCmd) Run(ctx context.Context, con *console) error {
 		return fmt.Errorf("%s: %w", c.Lanes, err)
 	}
 	if c.DryRun {
-		return printEstimate(con, estimate, llmverify.Limits{}, c.JSON == "-")
+		return printEstimate(con, c.Style.phrases(), estimate, llmverify.Limits{}, c.JSON == "-")
 	}
 	dir := cmp.Or(c.Out, "llm-verify-compare-"+time.Now().UTC().Format("20060102-150405"))
 	page := filepath.Join(dir, "index.html")
@@ -57,6 +57,7 @@ func (c *compareCmd) Run(ctx context.Context, con *console) error {
 		}
 	}
 	bar, done := newProgress(con.err, c.Quiet), 0
+	bar.phrases = c.Style.phrases()
 	comparison.Progress = func(lane string, p llmverify.Progress) {
 		if p.Exchange != nil {
 			done++

@@ -93,12 +93,12 @@ func (c *enrolCmd) ask(ctx context.Context, con *console) (*reference.File, erro
 		return nil, err
 	}
 	if c.Sending.DryRun {
-		return nil, printEstimate(con, run.Estimate(), cfg.Limits, false)
+		return nil, printEstimate(con, nil, run.Estimate(), cfg.Limits, false)
 	}
 	if err := errors.Join(writable(c.Out), c.resume(con, run)); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(con.err, "Enrolling takes up to %s, plus retries and hidden reasoning.\n", spendText(run.Estimate().Usual))
+	fmt.Fprintf(con.err, "Enrolling takes up to %s, plus retries and hidden reasoning.\n", spendText(nil, run.Estimate().Usual))
 	err = run.Finish(ctx)
 	if bar.close(); err != nil {
 		return nil, err

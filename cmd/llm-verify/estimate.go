@@ -3,42 +3,41 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"text/tabwriter"
 
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/probes"
 )
 
 // printEstimate shows what a run may spend.
-func printEstimate(con *console, e llmverify.Estimate, limits llmverify.Limits, asJSON bool) error {
+func printEstimate(con *console, p probes.Phrases, e llmverify.Estimate, limits llmverify.Limits, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(con.out).Encode(e)
 	}
-	w := tabwriter.NewWriter(con.out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "Requests\tUsual\tWorst case")
+	rows := [][]string{{p.Say("Requests"), p.Say("Usual"), p.Say("Worst case")}}
 	for _, s := range e.Series {
-		fmt.Fprintf(w, "%s\t%s\t%s\n", s.Name, spendText(s.Usual), spendText(s.Worst))
+		rows = append(rows, []string{s.Name, spendText(p, s.Usual), spendText(p, s.Worst)})
 	}
-	fmt.Fprintf(w, "Total\t%s\t%s\n", spendText(e.Usual), spendText(e.Worst))
-	fmt.Fprintln(w, "\nAn honest lane gets at most the usual requests, plus its hidden reasoning. The worst case adds every confirming request,")
-	fmt.Fprintln(w, "retries and room for reasoning, and the run stops rather than pass it. Nothing was sent.")
+	text := table(append(rows, []string{p.Say("Total"), spendText(p, e.Usual), spendText(p, e.Worst)})) + "\n" +
+		p.Say("An honest lane gets at most the usual requests, plus its hidden reasoning. The worst case adds every confirming request,\n"+
+			"retries and room for reasoning, and the run stops rather than pass it. Nothing was sent.")
 	if e.Worst.Cost == nil {
-		fmt.Fprintln(w, "No price is known for this model: give one with --prices.")
+		text += "\n" + p.Say("No price is known for this model: give one with --prices.")
 	}
 	if (limits.Requests > 0 && limits.Requests < e.Usual.Requests) || (limits.Tokens > 0 && limits.Tokens < e.Usual.InputTokens+e.Usual.OutputTokens) ||
 		(limits.Cost.IsPositive() && limits.Cost.LessThan(*e.Usual.Cost)) {
-		fmt.Fprintln(w, "Your limit is below the usual spend, so the run may end early as inconclusive.")
+		text += "\n" + p.Say("Your limit is below the usual spend, so the run may end early as inconclusive.")
 	}
-	return w.Flush()
+	_, err := fmt.Fprintln(con.out, text)
+	return err
 }
 
-func spendText(s probes.Spend) string {
-	if s.Requests == 0 {
+func spendText(p probes.Phrases, s probes.Spend) string {
+	switch tokens := s.InputTokens + s.OutputTokens; {
+	case s.Requests == 0:
 		return "-"
+	case s.Cost == nil:
+		return p.Say("%d (%d tokens)", s.Requests, tokens)
+	default:
+		return p.Say("%d (%d tokens, %s %s)", s.Requests, tokens, s.Cost.RoundUp(4).String(), s.Currency)
 	}
-	text := probes.Phrases(nil).Say("%d (%d tokens", s.Requests, s.InputTokens+s.OutputTokens)
-	if s.Cost != nil {
-		text += ", " + s.Cost.RoundUp(4).String() + " " + s.Currency
-	}
-	return text + ")"
 }

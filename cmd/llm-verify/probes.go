@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/suite"
-	"github.com/llmverify/llm-verify/templates"
 )
 
 type probesCmd struct {
@@ -38,14 +36,8 @@ func (c *probesCmd) Run(con *console) error {
 	if err != nil {
 		return err
 	}
-	var phrases probes.Phrases
-	if phrases, err = templates.Phrases(c.Style.language()); err != nil {
-		return err
-	}
-	w, lines := tabwriter.NewWriter(con.out, 0, 0, 2, ' ', 0), json.NewEncoder(con.out)
-	if !c.JSON {
-		fmt.Fprintln(w, "ID\tSTEP\tGROUP\tBASIS\tIN\tCHECKS")
-	}
+	phrases, lines := c.Style.phrases(), json.NewEncoder(con.out)
+	rows := [][]string{{"ID", phrases.Say("STEP"), phrases.Say("GROUP"), phrases.Say("BASIS"), phrases.Say("IN"), phrases.Say("CHECKS")}}
 	for _, p := range chosen {
 		l := probeLine{
 			p.ID, p.Selector(), p.Version, p.Group, cmp.Or(p.Basis, probes.Hint), p.Weight, p.Neutral, p.Model, p.Turbo,
@@ -59,10 +51,13 @@ func (c *probesCmd) Run(con *console) error {
 			in = append(in, "turbo")
 		}
 		if !c.JSON {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, l.Step, l.Group, l.Basis, strings.Join(in, ","), l.Title)
+			rows = append(rows, []string{l.ID, l.Step, string(l.Group), string(l.Basis), strings.Join(in, ","), l.Title})
 		} else if err := lines.Encode(l); err != nil {
 			return err
 		}
 	}
-	return w.Flush()
+	if !c.JSON {
+		_, err = fmt.Fprint(con.out, table(rows))
+	}
+	return err
 }

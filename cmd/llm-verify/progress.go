@@ -10,11 +10,13 @@ import (
 	"golang.org/x/term"
 
 	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/probes"
 )
 
 // progress shows a run's requests: as a bar on a terminal, and as plain lines elsewhere.
 type progress struct {
-	w io.Writer
+	w       io.Writer
+	phrases probes.Phrases
 	// lane goes before each line, when there are several.
 	lane string
 	bars *mpb.Progress
@@ -47,7 +49,7 @@ func (p *progress) update(at llmverify.Progress) {
 	if p.bars == nil {
 		p.bars = mpb.New(mpb.WithOutput(p.w), mpb.WithWidth(40))
 		p.bar = p.bars.AddBar(0, mpb.BarRemoveOnComplete(),
-			mpb.AppendDecorators(decor.CountersNoUnit("%d of %d requests, "), decor.Elapsed(decor.ET_STYLE_GO)))
+			mpb.AppendDecorators(decor.CountersNoUnit(p.phrases.Say("%d of %d requests, ")), decor.Elapsed(decor.ET_STYLE_GO)))
 	}
 	p.bar.SetTotal(int64(at.Total), false)
 	p.bar.SetCurrent(int64(at.Done))

@@ -14,6 +14,7 @@ import (
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/reference"
 	"github.com/llmverify/llm-verify/report"
+	"github.com/llmverify/llm-verify/templates"
 )
 
 type replayCmd struct {
@@ -61,7 +62,7 @@ func (c *replayCmd) Run(ctx context.Context, con *console) error {
 	was, is := &stored.Verdict, &r.Verdict
 	switch say := r.Phrases().Say; {
 	case was.Outcome != is.Outcome || was.Score != is.Score || was.ExitCode != is.ExitCode || !slices.Equal(was.Faults, is.Faults):
-		fmt.Fprintln(con.err, say("This verdict differs from the stored one, which was %s with a score of %.1f.", probes.Excerpt(string(was.Outcome)), was.Score))
+		fmt.Fprintln(con.err, say("This verdict differs from the stored one, which was %s with a score of %.1f.", strings.ToLower(templates.Status(r.Phrases(), was.Outcome).Word), was.Score))
 	case !c.Output.Quiet:
 		fmt.Fprintln(con.err, say("This verdict is the same as the stored one."))
 	}

@@ -103,13 +103,13 @@ func (c *runCmd) Run(ctx context.Context, con *console) error {
 // audit runs an audit and shows its progress. A dry run returns no report.
 func audit(ctx context.Context, con *console, cfg llmverify.Config, out *outputFlags, dry bool) (*report.Report, error) {
 	bar := newProgress(con.err, out.Quiet)
-	cfg.Progress = bar.update
+	cfg.Progress, bar.phrases = bar.update, (&report.Report{Lang: cfg.Lang}).Phrases()
 	run, err := llmverify.Start(cfg)
 	if err != nil {
 		return nil, err
 	}
 	if dry {
-		return nil, printEstimate(con, run.Estimate(), cfg.Limits, out.JSON == "-")
+		return nil, printEstimate(con, bar.phrases, run.Estimate(), cfg.Limits, out.JSON == "-")
 	}
 	if err := out.prepare(true); err != nil {
 		return nil, err

@@ -36,11 +36,11 @@ var Ledger = probes.Probe{
 		kept, ok := probes.Note[keptLedger](c, "ledger", nil)
 		switch {
 		case !ok && !c.Ledger:
-			return c.Skip("What was really charged. Give the supplier's log with `--ledger`, now or in a replay.")
+			return c.Skip("What was really charged. Give the supplier's log with --ledger, now or in a replay.")
 		case !ok:
 			return c.Unclear("The ledger was not read.")
 		case kept.Problem != "":
-			return c.Unclear("The ledger could not be read: %s. Check it later with `llm-verify replay REPORT --ledger FILE`.", probes.Excerpt(kept.Problem))
+			return c.Unclear("The ledger could not be read: %s. Check it later with llm-verify replay REPORT --ledger FILE.", probes.Excerpt(kept.Problem))
 		}
 		return judgeLedger(c, &kept)
 	},
@@ -182,7 +182,7 @@ func judgeLedger(c *probes.Case, k *keptLedger) probes.Finding {
 		return nil
 	})
 	if err != nil {
-		return c.Unclear("The ledger could not be read: %s. Check it later with `llm-verify replay REPORT --ledger FILE`.", err)
+		return c.Unclear("The ledger could not be read: %s. Check it later with llm-verify replay REPORT --ledger FILE.", err)
 	}
 	f := ledgerVerdict(c, s, missing)
 	exchanges := c.Exchanges()
@@ -202,7 +202,7 @@ func judgeLedger(c *probes.Case, k *keptLedger) probes.Finding {
 	}
 	f = f.Adding(c.Say("The ledger has %d of the run's %d requests: %d with cache reads and %d with reasoning.", s.Matched, s.Matched+missing, cached, reasoned))
 	if k.Unreadable > 0 {
-		f = f.Adding(c.Say("Rows that could not be read: %d. `llm-verify meter reconcile` lists them.", k.Unreadable))
+		f = f.Adding(c.Say("Rows that could not be read: %d. llm-verify meter reconcile lists them.", k.Unreadable))
 	}
 	if s.Matched > 0 {
 		f = f.Comparing(Money(s.Charged, s.Currency), Money(s.Due, s.Currency))
@@ -233,7 +233,7 @@ func ledgerVerdict(c *probes.Case, s *ledger.Summary, missing int) probes.Findin
 		return c.Suspect(probes.Defect, "The ledger differs from the replies, and the cause may be honest. %s.", CauseTitle(c.Phrases, t))
 	}
 	if s.Matched == 0 || float64(s.Matched) < leastCover*float64(s.Matched+missing) {
-		return c.Unclear("The ledger has only %d of the run's %d requests. Export it again, and use `llm-verify replay REPORT --ledger FILE`.", s.Matched, s.Matched+missing)
+		return c.Unclear("The ledger has only %d of the run's %d requests. Export it again, and use llm-verify replay REPORT --ledger FILE.", s.Matched, s.Matched+missing)
 	}
 	if t := with(ledger.Unchecked); t != nil {
 		return c.Unclear("The ledger's counts are no higher than the replies', but its charges were not checked. %s.", CauseTitle(c.Phrases, t))

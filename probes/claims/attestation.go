@@ -35,11 +35,11 @@ var Attestation = probes.Probe{
 		case v.Reason != "":
 			f = c.Unclear("Could not test: %s.", probes.Excerpt(v.Reason))
 		case ownCollateralFailed(quotes, v.Claims):
-			f = c.Unclear("Could not test: %s.", firstFailure(v.Claims))
+			f = c.Unclear("Could not test: %s.", firstFailure(c, v.Claims))
 		case v.Outcome == evidence.Failed && !v.Route:
-			f = c.Prove(probes.Altered, "The required verifier %s refuses the lane: %s.", v.Verifier, firstFailure(v.Claims))
+			f = c.Prove(probes.Altered, "The required verifier %s refuses the lane: %s.", v.Verifier, firstFailure(c, v.Claims))
 		case v.Outcome == evidence.Failed:
-			f = c.Defect("The verifier %s refuses the lane's attestation: %s.", v.Verifier, firstFailure(v.Claims))
+			f = c.Defect("The verifier %s refuses the lane's attestation: %s.", v.Verifier, firstFailure(c, v.Claims))
 		case v.Outcome == evidence.Passed:
 			f = c.Pass("The verifier %s finds a fresh quote from patched TDX hardware. That does not show which model answers.", v.Verifier)
 		default:

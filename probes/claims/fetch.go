@@ -67,7 +67,7 @@ func nonce(c *probes.Case, name string) [32]byte {
 func reservations(c *probes.Case, checks evidence.Checks) (details []string) {
 	for _, check := range checks {
 		if check.Outcome != evidence.Passed || check.Warning {
-			details = append(details, c.Say("%s: %s", check.Name, probes.Excerpt(check.Why)))
+			details = append(details, c.Say("%s: %s", check.Name, probes.Excerpt(c.Say(check.Why))))
 		}
 	}
 	return details

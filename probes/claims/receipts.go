@@ -25,13 +25,13 @@ var Receipts = probes.Probe{
 		var f probes.Finding
 		switch odd := all.with(irregular); {
 		case len(wrong) >= confirmations:
-			f = c.Prove(probes.Altered, "%d of %d replies contradict their receipts. In the first, %s.", len(wrong), len(all), wrong[0].why())
+			f = c.Prove(probes.Altered, "%d of %d replies contradict their receipts. In the first, %s.", len(wrong), len(all), wrong[0].why(c))
 		case len(wrong) > 0:
-			f = c.Suspect(probes.Altered, "One reply contradicts its receipt, and fresh requests did not repeat it: %s.", wrong[0].why())
+			f = c.Suspect(probes.Altered, "One reply contradicts its receipt, and fresh requests did not repeat it: %s.", wrong[0].why(c))
 		case len(odd) > 0:
-			f = c.Defect("%d of %d replies have no valid receipt. For the first, %s.", len(odd), len(all), odd[0].why())
+			f = c.Defect("%d of %d replies have no valid receipt. For the first, %s.", len(odd), len(all), odd[0].why(c))
 		case len(verified) == 0:
-			f = c.Unclear("The lane issues receipts, but none could be checked: %s.", all[0].why())
+			f = c.Unclear("The lane issues receipts, but none could be checked: %s.", all[0].why(c))
 		default:
 			f = c.Pass("%d of %d replies match their signed receipts, and none contradicts one.", len(verified), len(all)).
 				RulingOut(c.Say("A change, after it was signed, to the text of the replies with verified receipts."))
@@ -46,10 +46,10 @@ var Receipts = probes.Probe{
 			all.cite(c)
 		}
 		for _, r := range refused[:min(len(refused), shown)] {
-			f = f.Adding(c.Say("%s: %s", r.Step, r.why()))
+			f = f.Adding(c.Say("%s: %s", r.Step, r.why(c)))
 		}
 		for _, r := range unchecked[:min(len(unchecked), shown)] {
-			f = f.Adding(c.Say("Not checked, %s: %s", r.Step, r.why()))
+			f = f.Adding(c.Say("Not checked, %s: %s", r.Step, r.why(c)))
 		}
 		if first := slices.Concat(refused, verified, unchecked)[0]; len(first.Checks) > 0 {
 			f = f.Adding(c.Say("The listed checks are those of %s.", first.Step)).Listing(first.Checks)

@@ -51,7 +51,7 @@ type signedCharge struct {
 	Rounding decimal.Decimal  `json:"rounding"`
 }
 
-func (r receipted) why() string { return probes.Excerpt(r.Why) }
+func (r receipted) why(c *probes.Case) string { return probes.Excerpt(c.Say(r.Why)) }
 
 type receipts []receipted
 

@@ -135,7 +135,7 @@ func ownCollateralFailed(quotes tdx.Verifier, checks evidence.Checks) bool {
 }
 
 // firstFailure is the reason of the first check that failed, fit for a sentence.
-func firstFailure(checks evidence.Checks) string {
+func firstFailure(c *probes.Case, checks evidence.Checks) string {
 	failure, _ := checks.Failure()
-	return probes.Excerpt(failure.Why)
+	return probes.Excerpt(c.Say(failure.Why))
 }

@@ -33,9 +33,9 @@ var WeightsDigest = probes.Probe{
 		var f probes.Finding
 		switch {
 		case ownCollateralFailed(quotes, r.Checks):
-			f = c.Unclear("Could not test: %s.", firstFailure(r.Checks))
+			f = c.Unclear("Could not test: %s.", firstFailure(c, r.Checks))
 		case r.Outcome == evidence.Failed:
-			f = c.Defect("What the lane publishes about its weights is contradicted: %s.", firstFailure(r.Checks))
+			f = c.Defect("What the lane publishes about its weights is contradicted: %s.", firstFailure(c, r.Checks))
 		case r.Outcome == evidence.Passed:
 			f = c.Pass("Allowed software on verified hardware reports the digest %s, which the source repository publishes.", digest)
 		case digest == "":

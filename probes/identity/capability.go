@@ -62,7 +62,7 @@ var Capability = probes.Probe{
 				parts = append(parts, c.Say("%d of %d %s", s.Right, s.Asked, bandName(c, band)))
 			}
 		}
-		f := c.Pass("The model got right: %s.", strings.Join(parts, ", "))
+		f := c.Pass("The model got right: %s.", strings.Join(parts, c.Say(", ")))
 		easy := score(all, generator.Easy)
 		switch {
 		case c.Facts.Tier == "":
