@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,7 +113,7 @@ func TestSwitchesAreWithdrawn(t *testing.T) {
 		{[]string{"swap=disguised"}, 2}, {[]string{"swap=disguised", "refuse=logprobs"}, 2},
 		{[]string{"dilute=0.3"}, 5}, {[]string{"dilute=0.3", "refuse=logprobs"}, 5},
 	} {
-		t.Run(fmt.Sprint(c.behaviours), func(t *testing.T) {
+		t.Run(strings.Join(c.behaviours, ","), func(t *testing.T) {
 			lanes := size(t, "LANES", 3)
 			w := newWorld(t, sqlite(t))
 			w.trust(size(t, "ENROL", 700))
@@ -131,6 +132,10 @@ func TestSwitchesAreWithdrawn(t *testing.T) {
 				samples := slices.DeleteFunc(w.runs(id, market.Sample, market.Forensic), func(r *market.Run) bool { return r.Started.Before(switched[id]) })
 				if took[len(samples)]++; len(samples) <= c.within {
 					caught++
+				} else {
+					for _, r := range samples {
+						t.Logf("late: %d requests, e-value %.3g: %s", r.Done, r.Evidence.E, r.Reason)
+					}
 				}
 				if slices.ContainsFunc(samples, func(r *market.Run) bool { return r.Outcome == "watch" }) {
 					watched++

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -81,16 +80,7 @@ func offer(i int) market.Offer {
 
 func laneID(i int) string { return market.LaneID(offer(i).Device, offer(i).Provider, offer(i).Model) }
 
-// sale has a prompt of about 400 tokens, and a reply of about 100.
-func sale(id string, lane int) market.Sale {
-	const sentence = "The harbour master counted the boats twice before the storm came. "
-	return market.Sale{
-		ID: id, Lane: laneID(lane),
-		Request: fmt.Appendf(nil, `{"model":"gpt-4.1","max_tokens":200,"messages":[{"role":"user","content":"%s %s"}]}`, id, strings.Repeat(sentence, 32)),
-		Response: fmt.Appendf(nil, `{"id":"chatcmpl-1","object":"chat.completion","model":"gpt-4.1","choices":[{"index":0,"message":{"role":"assistant","content":"%s"},`+
-			`"finish_reason":"stop"}],"usage":{"prompt_tokens":400,"completion_tokens":96,"total_tokens":496}}`, strings.Repeat(sentence, 8)),
-	}
-}
+func sale(id string, lane int) market.Sale { return markettest.Sale(id, laneID(lane)) }
 
 // await polls until lacking returns "".
 func await(t *testing.T, within time.Duration, lacking func() string) {

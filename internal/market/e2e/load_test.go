@@ -79,13 +79,14 @@ func (b bench) each(n, atOnce int, call func(i int) (route string, in any)) {
 
 func (b bench) latency(what, route string) {
 	var took []time.Duration
+	cpu := b.metric("process_cpu_seconds_total")
 	for range 200 {
 		began := time.Now()
 		get(b.Do(b.t.Context(), route, nil, nil))(b.t)
 		took = append(took, time.Since(began).Round(10*time.Microsecond))
 	}
 	slices.Sort(took)
-	b.t.Logf("%s: median %s, 99th percentile %s", what, took[100], took[197])
+	b.t.Logf("%s: median %s, 99th percentile %s, at %.1f ms of CPU each", what, took[100], took[197], (b.metric("process_cpu_seconds_total")-cpu)*1000/200)
 }
 
 func load(t *testing.T, database string) {

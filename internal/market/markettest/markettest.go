@@ -152,3 +152,14 @@ func (p *Process) Replay(ctx context.Context, run string) error {
 	}
 	return nil
 }
+
+// Sale returns a sale with a prompt of about 400 tokens, and a reply of about 100.
+func Sale(id, lane string) market.Sale {
+	const sentence = "The harbour master counted the boats twice before the storm came. "
+	return market.Sale{
+		ID: id, Lane: lane,
+		Request: fmt.Appendf(nil, `{"model":"gpt-4.1","max_tokens":200,"messages":[{"role":"user","content":"%s %s"}]}`, id, strings.Repeat(sentence, 32)),
+		Response: fmt.Appendf(nil, `{"id":"chatcmpl-1","object":"chat.completion","model":"gpt-4.1","choices":[{"index":0,"message":{"role":"assistant","content":"%s"},`+
+			`"finish_reason":"stop"}],"usage":{"prompt_tokens":400,"completion_tokens":96,"total_tokens":496}}`, strings.Repeat(sentence, 8)),
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -24,13 +25,13 @@ import (
 // A site is a running service with a token of each scope. The seller owns nothing at first.
 type site struct {
 	*market.Service
-	t       *testing.T
+	t       testing.TB
 	url     string
 	gateway demo.Gateway
 	as      map[market.Scope]markettest.Client
 }
 
-func newSite(t *testing.T, settings ...func(*market.Config)) *site {
+func newSite(t testing.TB, settings ...func(*market.Config)) *site {
 	s := &site{t: t, as: map[market.Scope]markettest.Client{}}
 	check(t, s.gateway.Set(demo.AnyDevice, sim.Config{}))
 	cfg := market.Config{
@@ -260,4 +261,18 @@ func TestTheOpenAPIFileIsCurrent(t *testing.T) {
 	t.Parallel()
 	served := get(markettest.Call[[]byte](t.Context(), newSite(t).as[market.Operator], "GET /v1/openapi.json", nil))(t)
 	testenv.Golden(t, filepath.Join(testenv.Root(t), "docs", "openapi.json"), string(served))
+}
+
+func BenchmarkSettlement(b *testing.B) {
+	s := newSite(b)
+	id := s.reach(s.register(market.Offer{Owner: "shop", Device: "rig", Provider: "openai", Model: sim.DefaultModel}), market.Listed).ID
+	b.SetParallelism(32)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if _, err := s.as[market.Gateway].Do(b.Context(), "POST /v1/settlements", markettest.Sale(fmt.Sprint(rand.Uint64()), id), nil); err != nil {
+				b.Error(err)
+			}
+		}
+	})
 }
