@@ -25,7 +25,7 @@ const (
 	referenceLife = 30 * day
 	// lowWater is how few openings an owner may have left before the next
 	// enrolment: enough to finish a case against a lane that diverts some traffic.
-	lowWater = 3 * confirmingItems
+	lowWater = 4 * confirmingItems
 	// buildingAt is the e-value from which evidence is worth following up. It is a judgement call.
 	buildingAt = 3
 )

@@ -13,9 +13,8 @@ import (
 const (
 	// A gate stops as soon as it can clear or accuse, which is usually half way.
 	gateItems = 24
-	// Evidence that is building buys confirming requests. It takes up to 120 items
-	// to fail a simulated lane that diverts 30%, and three such samples hold them.
-	sampleItems, confirmingItems = 13, 39
+	// Evidence that is building buys confirming requests.
+	sampleItems, confirmingItems = 13, 26
 	forensicItems                = 48
 	sampleRequests               = 21
 )

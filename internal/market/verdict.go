@@ -77,6 +77,9 @@ func (r *run) summarise(rep *report.Report) {
 	}
 	if s := rep.Reference; s != nil {
 		r.Evidence = &Evidence{s.Trail[len(s.Trail)-1].E, s.WatchAt, s.FailAt}
+		if r.Evidence.E >= s.WatchAt && len(reference.Recorded(rep.Transcript).History) > 0 {
+			r.Reason += " The evidence includes that of earlier samples."
+		}
 	}
 	refused := slices.IndexFunc(rep.Transcript.Exchanges, func(x *probes.Exchange) bool { return x.Ordinary && !x.Completed() })
 	if v.Outcome == scoring.Inconclusive && refused >= 0 {

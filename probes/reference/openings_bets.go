@@ -123,16 +123,19 @@ const greedyTries = 3
 
 // greedy reports whether the lane keeps to temperature 0. One that samples
 // leaves every path, whatever its model. One that does not gives the same reply
-// again or, if it routes between two models, the reference's.
+// again or, if it routes between two models, the reference's. A recorded path can
+// be too short to know that by, so the first item is asked twice: of three replies
+// from two models, two agree.
 func (b *openingBets) greedy() bool {
 	if b.logprobs.E() >= 1/b.Level {
 		return true // sampling does not move log probabilities
 	}
+	var before string
 	for n := range greedyTries {
 		if len(b.alarmed) == 0 {
 			break
 		}
-		a := b.alarmed[n%len(b.alarmed)]
+		a := b.alarmed[n/2%len(b.alarmed)]
 		step := a.item.step(ask.ID("reference/steady", n), false)
 		step.Purpose, step.Private = "The same request again: does the lane keep to temperature 0?", !b.live
 		reply, _ := b.Ask(step).Text()
@@ -141,9 +144,10 @@ func (b *openingBets) greedy() bool {
 		for _, f := range a.item.Path {
 			own.WriteString(f.Token)
 		}
-		if beginAlike(reply, a.reply) || beginAlike(reply, own.String()) {
+		if beginAlike(reply, a.reply) || beginAlike(reply, own.String()) || n == 1 && beginAlike(reply, before) {
 			return true
 		}
+		before = reply
 	}
 	return false
 }
