@@ -55,11 +55,15 @@ func (s *Service) conclude(ctx context.Context, r *run, audit *llmverify.Run) er
 		if r.Outcome == scoring.Pass {
 			l.Earned, l.VerifiedAt = r.Basis, t.now
 		}
-		if r.Kind == Gate {
-			t.afterGate(l, m, r)
-			return nil
+		evidence := reference.Recorded(rep.Transcript)
+		if r.Kind != Gate {
+			return t.afterSample(l, m, r, evidence)
 		}
-		return t.afterSample(l, m, r, reference.Recorded(rep.Transcript))
+		// A gate is announced and adds no evidence, but an excuse that it finds holds for the first sample.
+		if t.afterGate(l, m, r); l.State.OnMarket() && evidence != nil && (evidence.Sampled || evidence.Better) {
+			t.exec(`INSERT INTO histories (lane, data) VALUES ($1, $2) ON CONFLICT DO NOTHING`, l.ID, store.JSON{Of: reference.History{}.With(evidence)})
+		}
+		return nil
 	})
 }
 

@@ -151,3 +151,18 @@ func TestSwitchesAreWithdrawn(t *testing.T) {
 		})
 	}
 }
+
+func TestALaneThatSamplesIsOnlyWatched(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sqlite(t))
+	w.upload()
+	id := w.add("warm", "ignore=temperature", "refuse=logprobs")
+	w.open(id)
+	for _, r := range w.sampled(id, 3) {
+		// Each new test of its temperature would be one more chance to miss it.
+		report := get(w.Report(t.Context(), operator, r.ID, false))(t)
+		if report.Transcript.Find("reference/steady/0") != nil || r.Outcome == "fail" {
+			t.Errorf("a sample tested the excuse again, and gave %s: %s", r.Outcome, r.Reason)
+		}
+	}
+}

@@ -207,7 +207,20 @@ func (h History) With(ev *Evidence) History {
 			run[s.Name] = Past{s.Null, t}
 		}
 	}
+	for name, found := range map[string]bool{sampled: ev.Sampled, better: ev.Better} {
+		if found && ev.differs() >= watchAt {
+			run[name] = Past{}
+		}
+	}
 	return append(slices.Clone(h[max(0, len(h)+1-longestHistory):]), run)
+}
+
+// The excuses that a history keeps. Each rests on a few requests and is sometimes
+// missed, so a lane that had to earn it again in every run would be accused in the end.
+const sampled, better = "sampled", "better"
+
+func (h History) has(name string) bool {
+	return slices.ContainsFunc(h, func(run map[string]Past) bool { _, ok := run[name]; return ok })
 }
 
 // earlier returns a stream's tallies since its null last changed.

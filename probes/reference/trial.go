@@ -67,6 +67,7 @@ func (t *trial) noteInput(x *probes.Exchange, reference int64) {
 // gather asks until the lane can be accused or cleared, or the depth's requests are used up.
 func gather(c *probes.Case, o Options, known knownValues) *Evidence {
 	t := &trial{Case: c, Evidence: &Evidence{Fixed: o.Requests, History: o.History}, live: o.File == nil, known: known}
+	t.Sampled, t.Better = o.History.has(sampled), o.History.has(better)
 	f := o.File
 	if t.live {
 		var first *probes.Exchange
