@@ -25,7 +25,7 @@ var SystemAdherence = probes.Probe{
 		for _, form := range forms {
 			found = append(found, form.examine(c))
 		}
-		return probes.Worst(found...)
+		return probes.Worst(found...).Adding(c.Say("Whether it arrives as a system prompt, or is moved into the user's turn, cannot be tested."))
 	},
 }
 
