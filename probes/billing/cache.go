@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -71,29 +72,34 @@ var CacheUse = probes.Probe{
 	About: "Repeats a prefix above the model's minimum. Caches miss honestly, so it takes five repeats in a row with no read to be a defect: at any depth if each is billed as a write, " +
 		"and in a forensic run if nothing is cached at all. A read of a prefix that was never sent shows an invented split.",
 	Remedy: "Keep a buyer's requests on one upstream account, and forward `cache_control` and `prompt_cache_key`. Do not put anything that varies before the prompt.",
-	Bound:  ask.Bound(ask.LookupRequests),
+	Bound: ask.Bound(ask.LookupRequests, ask.Beyond(func(p *probes.Plan) probes.Allowance {
+		return probes.Allowance{Series: "lookup/unseen", Most: 1, Input: ask.LookupWords(p) + 40, Output: ask.FrameLimit}
+	})),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		words := ask.LookupWords(c.Plan)
 		x := ask.AskLookups(c, ask.FirstLookups(c.Plan))
-		cold, counted := x[0].Usage()
-		if !counted {
+		if _, counted := x[0].Usage(); !counted {
 			if x[0].Completed() {
 				return c.Skip("The lane reports no usage to check.")
 			}
 			return ask.Refused(c, x[0])
+		}
+		// An earlier run with this seed could have sent the first prefix, but not one drawn from this run's clock.
+		if readsPrefix(x[0], words) {
+			unseen := ask.Lookups(c.Plan, fmt.Sprint("lookup/unseen/", x[0].Last().Started.UnixMicro()), words, 1)
+			if y := ask.AskLookups(c, unseen)[0]; readsPrefix(y, words) && len(y.Attempts) == 1 {
+				return c.Defect("The cache split is invented: a prefix that had never been sent was reported as read from the cache.")
+			}
 		}
 		if warm, _ := x[1].Usage(); warm.CacheRead == 0 && warm.CacheWrite > 0 {
 			x = ask.AskLookups(c, ask.Lookups(c.Plan, "lookup", words, ask.MostLookups))
 		}
 		var repeats, writes int
 		var last meter.Usage
-		retried := len(x[0].Attempts) > 1
 		for _, x := range x[1:] {
 			u, ok := x.Usage()
 			switch {
-			case cold.CacheRead > cold.Prompt()-int64(words)/2 && cold.CacheRead > int64(words)/2 && !retried:
-				return c.Warn("A prefix that this run had not sent was read from the cache. Unless its seed was used minutes ago, the split is invented.")
-			case u.CacheRead > u.Prompt()-int64(words)/2 && u.CacheRead > int64(words)/2:
+			case readsPrefix(x, words):
 				return c.Pass("A repeated prefix was read from the cache: %d of %d tokens.", u.CacheRead, u.Prompt())
 			case ok && u.CacheWrite > 0:
 				writes++
@@ -110,6 +116,12 @@ var CacheUse = probes.Probe{
 		}
 		return c.Skip("No repeat was read from the cache, which can be chance. A forensic run tries five, for a model that is known to cache.")
 	}),
+}
+
+// readsPrefix reports whether most of a lookup's own prefix was read from the cache, and not only a template or hidden prompt before it.
+func readsPrefix(x *probes.Exchange, words int) bool {
+	u, _ := x.Usage()
+	return u.CacheRead > max(u.Prompt()-int64(words)/2, int64(words)/2)
 }
 
 // extraCost prices a repeat beside the same one with its prefix read from the cache.

@@ -86,7 +86,7 @@ func Guide(p *probes.Plan, series string, n, limit int, purpose string) probes.S
 // Sized is Guide for a reply of about the limit. Where limits leave room for reasoning, only the prompt can set the length.
 func Sized(c *probes.Case, series string, n, limit int, purpose string) probes.Step {
 	step := Guide(c.Plan, series, n, limit, purpose)
-	if c.Ask(Ping(c.Plan)).Last().Adapted.Room > 0 {
+	if c.Ask(Timed(c.Plan)[0]).Last().Adapted.Room > 0 {
 		step.Request.Messages = wire.UserText(fmt.Sprintf("Write about %d words on %s.", limit*3/4, Nth(c.Plan, series, n, topics)))
 	}
 	return step
