@@ -12,11 +12,10 @@ import (
 )
 
 const (
-	// FirstRoom and MaxRoom are the tokens added to an output limit for
-	// hidden reasoning. Short questions usually take under a thousand; 8,000
-	// has been reported.
+	// FirstRoom is the tokens added to an output limit for hidden reasoning. Short questions usually take under a thousand.
 	FirstRoom = 4096
-	MaxRoom   = 16384
+	// MaxRoom is added when that was too little; 8,000 has been reported.
+	MaxRoom = 16384
 	// MaxFloor is the highest "smallest limit" that a lane can talk us up to.
 	MaxFloor = 1024
 )

@@ -15,7 +15,7 @@ var Images = probes.Probe{
 	Remedy: "Forward image parts, also those inside tool results, or refuse them with 400. Look at the conversion between protocols.",
 	Bound:  ask.Bound(ask.Pictures),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
-		ask.AskPictures(c, ask.FirstPictures...)
+		ask.SendPictures(c, ask.FirstPictures...)
 		found := examinePicture(c, ask.FirstPictures[0])
 		if found.Status != probes.Pass {
 			return found
@@ -33,7 +33,7 @@ func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 	if inResult {
 		place = c.Say("a tool's result")
 	}
-	x := ask.AskPictures(c, first)[0]
+	x := ask.SendPictures(c, first)[0]
 	switch {
 	case !x.Completed():
 		return ask.Refused(c, x)
@@ -41,7 +41,7 @@ func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 		return c.Pass("The model read the digits of an image in %s.", place)
 	}
 	pictures := []ask.Picture{first, {N: 1, InResult: inResult}, {N: 2, InResult: inResult}, {InResult: inResult, Blank: true}}
-	replies := ask.AskPictures(c, pictures...)
+	replies := ask.SendPictures(c, pictures...)
 	missed, uncounted := 0, 0
 	for i, x := range replies[:tries] {
 		grew, counted := ask.Growth(replies[tries], x)

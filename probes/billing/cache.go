@@ -22,7 +22,7 @@ var CacheCount = probes.Probe{
 	}))...),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		first := ask.FirstLookups(c.Plan)
-		x, in := ask.AskLookups(c, first), readInput(c)
+		x, in := ask.SendLookups(c, first), readInput(c)
 		switch {
 		case in.slope != whole && in.slope != inflated:
 			return c.Skip("The input count is not a tokenizer's, so it cannot measure the cache.")
@@ -34,7 +34,7 @@ var CacheCount = probes.Probe{
 			return c.Pass("Cached and uncached tokens add up to the prompt, cold and warm.")
 		}
 		fresh := ask.Lookups(c.Plan, "lookup/again", first[0].Words+freshWords, 3)
-		again := doubled(c, in, fresh, ask.AskLookups(c, fresh))
+		again := doubled(c, in, fresh, ask.SendLookups(c, fresh))
 		if again == nil {
 			return c.Suspect(probes.Overcharge, "One reply counted its cached tokens twice. Fresh requests did not.")
 		}
@@ -77,7 +77,7 @@ var CacheUse = probes.Probe{
 	})),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		words := ask.LookupWords(c.Plan)
-		x := ask.AskLookups(c, ask.FirstLookups(c.Plan))
+		x := ask.SendLookups(c, ask.FirstLookups(c.Plan))
 		if _, counted := x[0].Usage(); !counted {
 			if x[0].Completed() {
 				return c.Skip("The lane reports no usage to check.")
@@ -87,12 +87,12 @@ var CacheUse = probes.Probe{
 		// An earlier run with this seed could have sent the first prefix, but not one drawn from this run's clock.
 		if readsPrefix(x[0], words) {
 			unseen := ask.Lookups(c.Plan, fmt.Sprint("lookup/unseen/", x[0].Last().Started.UnixMicro()), words, 1)
-			if y := ask.AskLookups(c, unseen)[0]; readsPrefix(y, words) && len(y.Attempts) == 1 {
+			if y := ask.SendLookups(c, unseen)[0]; readsPrefix(y, words) && len(y.Attempts) == 1 {
 				return c.Defect("The cache split is invented: a prefix that had never been sent was reported as read from the cache.")
 			}
 		}
 		if warm, _ := x[1].Usage(); warm.CacheRead == 0 && warm.CacheWrite > 0 {
-			x = ask.AskLookups(c, ask.Lookups(c.Plan, "lookup", words, ask.MostLookups))
+			x = ask.SendLookups(c, ask.Lookups(c.Plan, "lookup", words, ask.MostLookups))
 		}
 		var repeats, writes int
 		var last meter.Usage

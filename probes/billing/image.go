@@ -13,7 +13,7 @@ var ImageCount = probes.Probe{
 	Remedy: "Report the upstream's own usage. If the gateway must estimate, leave image data out of the text that it counts.",
 	Bound:  ask.Bound(ask.Pictures),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
-		x := ask.AskPictures(c, ask.FirstPictures...)
+		x := ask.SendPictures(c, ask.FirstPictures...)
 		billed, counted := ask.Prompt(x[0])
 		larger := func(large, small *probes.Exchange) int64 {
 			return int64(len(large.Last().RequestBody) - len(small.Last().RequestBody))
@@ -30,7 +30,7 @@ var ImageCount = probes.Probe{
 		}
 		var grew int64
 		for n := range 2 {
-			x = ask.AskPictures(c, ask.Picture{N: 3 + 2*n, Grainy: true}, ask.Picture{N: 4 + 2*n})
+			x = ask.SendPictures(c, ask.Picture{N: 3 + 2*n, Grainy: true}, ask.Picture{N: 4 + 2*n})
 			if grew, counted = ask.Growth(x[1], x[0]); !counted {
 				return c.Unclear("Could not test: an image was billed as %d tokens, and that could not be confirmed.", billed)
 			} else if grew < larger(x[0], x[1])/8 {

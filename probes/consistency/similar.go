@@ -14,7 +14,7 @@ var SimilarCache = probes.Probe{
 	Bound:  ask.Bound(ask.LookupRequests, ask.Beyond(ask.Fixed("similar", 0, 3, 100, ask.FrameLimit))),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		first := ask.FirstLookups(c.Plan)
-		x := ask.AskLookups(c, first)
+		x := ask.SendLookups(c, first)
 		switch {
 		case !x[0].Completed():
 			return ask.Refused(c, x[0])
@@ -26,7 +26,7 @@ var SimilarCache = probes.Probe{
 			return c.Skip("The model cannot repeat a code, so its replies cannot be told apart.")
 		}
 		fresh := ask.Lookups(c.Plan, "similar", 20, 3)
-		again := borrowed(fresh, ask.AskLookups(c, fresh))
+		again := borrowed(fresh, ask.SendLookups(c, fresh))
 		switch {
 		case again == nil:
 			return c.Suspect(probes.Altered, "One reply held an earlier request's code. Fresh requests got their own.")

@@ -32,8 +32,11 @@ type Enrolment struct {
 	Kinds []Kind
 }
 
-// FewestRequests and MostRequests bound Enrolment.Requests.
-const FewestRequests, MostRequests = 40, 20000
+// The bounds on Enrolment.Requests.
+const (
+	FewestRequests = 40
+	MostRequests   = 20000
+)
 
 // Requests returns the size of an enrolment at a depth. Each leaves room for a few refused parameters.
 func Requests(d probes.Depth) int { return d.Pick(100, 300, 1000) - 8 }

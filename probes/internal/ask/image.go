@@ -35,8 +35,8 @@ var FirstPictures = []Picture{{Grainy: true}, {InResult: true}}
 // Pictures is the allowance for all of a run's Pictures.
 var Pictures = Beyond(Fixed("image", 2, 12, 1200, FrameLimit))
 
-// AskPictures sends pictures.
-func AskPictures(c *probes.Case, all ...Picture) []*probes.Exchange {
+// SendPictures sends pictures.
+func SendPictures(c *probes.Case, all ...Picture) []*probes.Exchange {
 	var ids []string
 	for _, pic := range all {
 		ids = append(ids, pic.id())

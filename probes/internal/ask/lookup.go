@@ -43,8 +43,8 @@ func Lookups(p *probes.Plan, series string, words, n int) []Lookup {
 	return all
 }
 
-// AskLookups sends lookups.
-func AskLookups(c *probes.Case, all []Lookup) []*probes.Exchange {
+// SendLookups sends lookups.
+func SendLookups(c *probes.Case, all []Lookup) []*probes.Exchange {
 	return c.AskAll(Steps(0, len(all), func(n int) probes.Step { return all[n].Step })...)
 }
 

@@ -7,7 +7,10 @@ import (
 
 // System prompts of these many padding words are compared. The short one is
 // well above the 80 tokens of default prompt that a template may drop when it is given one.
-const ShortSystem, LongSystem = 240, 900
+const (
+	ShortSystem = 240
+	LongSystem  = 900
+)
 
 // RecallTries is how often a code must be lost from the system prompt, and
 // found in the user's message, before behaviour alone is a proof.
