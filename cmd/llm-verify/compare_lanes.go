@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -206,8 +207,12 @@ func parseFlags(flags map[string][]string, into any) error {
 		if len(flags[name]) > 1 && !flag.IsSlice() {
 			return fmt.Errorf("%s takes one value, not a list", name)
 		}
+		kind := flag.Target.Type()
+		if kind.Kind() == reflect.Pointer {
+			kind = kind.Elem()
+		}
 		for _, value := range flags[name] {
-			if digits := strings.TrimLeft(value, "0"); flag.Target.CanInt() && digits != "" && strings.Trim(digits, "0123456789") == "" {
+			if digits := strings.TrimLeft(value, "0"); reflect.Zero(kind).CanInt() && digits != "" && strings.Trim(digits, "0123456789") == "" {
 				value = digits // kong would read 010 as octal
 			}
 			args = append(args, "--"+name+"="+value)

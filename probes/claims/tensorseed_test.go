@@ -169,9 +169,11 @@ func TestTensorseedCostsOtherLanesOneGet(t *testing.T) {
 
 // Signing changes nothing that another probe judges, and costs no completion.
 func TestTensorseedBeforeAWholeLane(t *testing.T) {
-	lane := tt.Serve(t, must(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP)
+	lane := func() string { return tt.Serve(t, must(sim.New(sim.Config{Model: tt.ModelID})).ServeHTTP) }
+	// A busy machine can make a stream look buffered, which buys further requests.
+	untimed := suite.Selection{Skip: []string{"stream_buffering"}}
 	audit := func(url string) (statuses map[string]probes.Status, completions float64, r *report.Report) {
-		r = must(llmverify.Audit(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: url, Model: tt.ModelID}, Seed: new(uint64(1))}))
+		r = must(llmverify.Audit(t.Context(), llmverify.Config{Lane: llmverify.Lane{URL: url, Model: tt.ModelID}, Seed: new(uint64(1)), Selection: untimed}))
 		statuses = map[string]probes.Status{}
 		for _, f := range r.Results {
 			if !strings.HasPrefix(f.ID, "tensorseed_") && f.Group != probes.Perf {
@@ -185,8 +187,8 @@ func TestTensorseedBeforeAWholeLane(t *testing.T) {
 		}
 		return statuses, completions, r
 	}
-	plain, usual, _ := audit(lane)
-	signed, completions, r := audit(tt.NewSeller(t, lane).URL)
+	plain, usual, _ := audit(lane())
+	signed, completions, r := audit(tt.NewSeller(t, lane()).URL)
 	replies := r.Results[slices.IndexFunc(r.Results, func(f probes.Finding) bool { return f.ID == claims.TensorseedReplies.ID })]
 	if !maps.Equal(plain, signed) || completions != usual || replies.Status != probes.Pass || replies.Metrics["verified"] != completions {
 		t.Errorf("%v completions, then %v: %s\n%v\n%v", usual, completions, replies.Summary, plain, signed)
