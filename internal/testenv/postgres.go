@@ -1,5 +1,3 @@
-//go:build unix
-
 package testenv
 
 import (
@@ -9,9 +7,9 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"testing"
 )
 
@@ -20,7 +18,8 @@ type PostgresServer struct {
 	t        testing.TB
 	bin, dir string
 	port     string
-	as       *syscall.Credential
+	// as is what a command begins with to run as the postgres user.
+	as []string
 }
 
 // Postgres starts a server that lasts as long as the test. It takes a second or
@@ -42,7 +41,7 @@ func Postgres(t testing.TB) *PostgresServer {
 		uid, _ := strconv.Atoi(u.Uid)
 		gid, _ := strconv.Atoi(u.Gid)
 		must(t, os.Chown(dir, uid, gid))
-		p.as = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+		p.as = []string{Program(t, "setpriv"), "--reuid", u.Uid, "--regid", u.Gid, "--clear-groups"}
 	}
 	p.run("initdb", "--pgdata", "data", "--username", "test", "--auth", "trust", "--encoding", "UTF8", "--locale", "C", "--no-sync")
 	p.Start()
@@ -72,8 +71,9 @@ func (p *PostgresServer) Start() {
 func (p *PostgresServer) Crash() { p.run("pg_ctl", "stop", "--pgdata", "data", "--mode", "immediate") }
 
 func (p *PostgresServer) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(p.bin, name), args...)
-	cmd.Dir, cmd.SysProcAttr = p.dir, &syscall.SysProcAttr{Credential: p.as}
+	line := slices.Concat(p.as, []string{filepath.Join(p.bin, name)}, args)
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Dir = p.dir
 	return cmd
 }
 

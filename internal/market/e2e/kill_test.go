@@ -144,7 +144,11 @@ func survive(t *testing.T, database string, copies int, restartDatabase func()) 
 		repeat(20*time.Millisecond, w.settle)
 	}
 	for kill := range kills {
-		time.Sleep(500*time.Millisecond + rand.N(1500*time.Millisecond))
+		// However slow the machine, each kill comes after work has been acknowledged.
+		for enough := w.sales.Load() + 20; w.sales.Load() < enough && !t.Failed(); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(rand.N(500 * time.Millisecond))
 		i := kill % copies
 		if processes[i].Kill(); kill%10 == 1 {
 			restartDatabase()

@@ -54,11 +54,29 @@ func (b bench) metric(prefix string) (sum float64) {
 // rate logs how fast a counter rose during some work, and the service's own CPU time for each count.
 func (b bench) rate(what, counter string, work func()) {
 	n, cpu, began := b.metric(counter), b.metric("process_cpu_seconds_total"), time.Now()
+	around := cpuAround()
 	work()
+	around = cpuAround() - around
 	took := time.Since(began).Seconds()
 	n, cpu = b.metric(counter)-n, b.metric("process_cpu_seconds_total")-cpu
 	machine := get(os.ReadFile("/proc/loadavg"))(b.t)
-	b.t.Logf("%s: %.0f a second, at %.2f ms of CPU each (%.0f in all; load average %s)", what, n/took, 1000*cpu/n, n, bytes.Fields(machine)[0])
+	b.t.Logf("%s: %.0f a second, at %.2f ms of CPU each and %.2f ms around it (%.0f in all; load average %s)",
+		what, n/took, 1000*cpu/n, 1000*around/n, n, bytes.Fields(machine)[0])
+}
+
+// cpuAround returns the seconds of CPU that PostgreSQL and this test, with its simulated lanes, have used.
+func cpuAround() (seconds float64) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path) // the process may have ended
+		if fields := strings.Fields(string(stat)); len(fields) > 16 && (fields[1] == "(postgres)" || fields[0] == strconv.Itoa(os.Getpid())) {
+			for _, field := range fields[13:17] { // its own times and its ended children's, in hundredths
+				ticks, _ := strconv.ParseFloat(field, 64)
+				seconds += ticks / 100
+			}
+		}
+	}
+	return seconds
 }
 
 // each makes n calls, so many at a time.
@@ -90,7 +108,7 @@ func (b bench) latency(what, route string) {
 }
 
 func load(t *testing.T, database string) {
-	lanes, gated, sampled, ctx := size(t, "LOAD", 0), size(t, "GATED", 400), 400, t.Context()
+	lanes, gated, sampled, ctx := size(t, "LOAD", 0), 200, 400, t.Context()
 	b := bench{start(t, t.TempDir(), "--database", database, "--gateway", gateway(t), "--spread", "10s", "--log-level", "warn"), t}
 	vendor := get(sim.New(sim.Config{}))(t)
 	reference := get(llmverify.Enrol(ctx, llmverify.Config{
@@ -135,7 +153,7 @@ func load(t *testing.T, database string) {
 	b.latency("the listing's first page", listing)
 	b.latency("a page from its middle", listing+"&after="+deep.Next)
 	b.rate("settlements", "llm_verify_settlements_total", func() {
-		b.each(20_000, 64, func(i int) (string, any) {
+		b.each(10_000, 64, func(i int) (string, any) {
 			return "POST /v1/settlements", sale(fmt.Sprintf("sale-%016x", rand.Uint64()), i%lanes)
 		})
 	})
