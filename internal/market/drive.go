@@ -35,6 +35,7 @@ type unrunnable struct{ error }
 
 // drive sends a run's requests until it is over or must wait. It returns River's snooze in the second case.
 func (s *Service) drive(ctx context.Context, id string) error {
+	ctx = context.WithValue(ctx, inRun{}, true)
 	r, err := readRun(ctx, s.db, id)
 	if err != nil || !r.Finished.IsZero() {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 )
 
 // The queues beside River's default one, so that slow lanes, slow receivers and large models do not hold up the schedule.
@@ -108,7 +109,10 @@ func (s *Service) newJobs() (*river.Client[*sql.Tx], error) {
 	river.AddWorker(workers, &worker[sweepJob]{Service: s})
 	river.AddWorker(workers, &worker[tidyJob]{Service: s})
 	every := func(d, least time.Duration, j job) *river.PeriodicJob {
-		opts := &river.InsertOpts{MaxAttempts: 1}
+		// One at a time, so that they do not pile up on a busy service.
+		opts := &river.InsertOpts{MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByState: []rivertype.JobState{
+			rivertype.JobStateAvailable, rivertype.JobStatePending, rivertype.JobStateRunning, rivertype.JobStateScheduled,
+		}}}
 		return river.NewPeriodicJob(river.PeriodicInterval(max(s.cfg.Clock.Real(d), least)),
 			func() (river.JobArgs, *river.InsertOpts) { return j, opts }, &river.PeriodicJobOpts{RunOnStart: true})
 	}

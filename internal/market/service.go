@@ -43,7 +43,9 @@ type Service struct {
 	// models maps a lane's id to its model, which never changes.
 	models sync.Map
 
-	stopping chan struct{}
+	// runWrites holds a place for each run that is writing. See [Service.transact].
+	runWrites chan struct{}
+	stopping  chan struct{}
 }
 
 // DefaultWorkers is how many runs may send at one time.
@@ -69,7 +71,7 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	if s.db, err = store.Open(ctx, cfg.Database); err != nil {
 		return nil, err
 	}
-	s.metrics = newMetrics(s)
+	s.metrics, s.runWrites = newMetrics(s), make(chan struct{}, max(1, s.db.Writers()/2))
 	if s.jobs, err = s.newJobs(); err == nil {
 		err = s.checkSecret(ctx)
 	}
@@ -158,7 +160,16 @@ type tx struct {
 	committed []func()
 }
 
+// inRun marks the context of a run's job.
+type inRun struct{}
+
+// transact runs work in a transaction. Runs wait for one another first, so that
+// a caller's write never queues behind hundreds of them.
 func (s *Service) transact(ctx context.Context, work func(*tx) error) error {
+	if ctx.Value(inRun{}) != nil {
+		s.runWrites <- struct{}{}
+		defer func() { <-s.runWrites }()
+	}
 	var t *tx
 	err := s.db.Tx(ctx, func(inner *sql.Tx) error {
 		t = &tx{Service: s, sql: inner, ctx: ctx, now: s.Now()}

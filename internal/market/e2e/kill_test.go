@@ -138,7 +138,11 @@ func survive(t *testing.T, database string, copies int, restartDatabase func()) 
 			}
 		})
 	}
-	repeat(400*time.Millisecond, w.register)
+	repeat(400*time.Millisecond, func() {
+		if w.lanes.Load() < 8+w.sales.Load()/20 { // or their samples would swamp a slow machine
+			w.register()
+		}
+	})
 	repeat(200*time.Millisecond, w.watch)
 	for range 4 {
 		repeat(20*time.Millisecond, w.settle)

@@ -154,6 +154,9 @@ func (db *DB) Occupy(ctx context.Context) error {
 	return err
 }
 
+// Writers returns how many transactions can be open at once.
+func (db *DB) Writers() int { return db.writer.Stats().MaxOpenConnections }
+
 // Tx runs work in a transaction, which is on disk when Tx returns nil. After a
 // deadlock it runs work again.
 func (db *DB) Tx(ctx context.Context, work func(*sql.Tx) error) error {
