@@ -72,7 +72,6 @@ var audits = []audit{
 	proxied("sum-usage=output", "stream_count", probes.Overcharge, false),
 	proxied("replace-system", "system_adherence", probes.Altered, false),
 	proxied("drop-tools", "tool_calls", probes.Defect, true),
-	proxied("drop-images", "images", probes.Defect, true),
 	proxied("ignore=stop", "stop_sequence", probes.Altered, false),
 	proxied("ignore=response_format", "structured_output", probes.Defect, true),
 	proxied("false-success=empty", "false_success", probes.Defect, true),

@@ -64,7 +64,12 @@ func examinePicture(c *probes.Case, first ask.Picture) probes.Finding {
 		if inResult { // the model has just read one in a message
 			return c.Prove(probes.Altered, "%s", summary)
 		}
-		return ask.Lost(c, wire.ParamImages, summary)
+		// Most servers of text-only models do this, and nobody was sold images.
+		f := ask.Lost(c, wire.ParamImages, summary)
+		if !f.Accuses() {
+			f.Status, f.Watch = probes.Warn, false
+		}
+		return f
 	case missed == tries && (inResult || c.Facts.Takes(wire.ParamImages)):
 		return c.Suspect(probes.Altered, "The model read none of %d images in %s, and no input count says whether they arrived.", missed, place)
 	}
