@@ -246,7 +246,8 @@ func testSampleShape(t *testing.T, database string) {
 		t.Errorf("two samples have the same seed or order: %q", orders[0])
 	}
 	for i, r := range *requests {
-		if r.header.Get(market.HeaderSettle) != "market" || i > 0 && !r.at.After((*requests)[i-1].at) {
+		// Pauses are random, so two requests can fall on one tick of the clock.
+		if r.header.Get(market.HeaderSettle) != "market" || i > 1 && !r.at.After((*requests)[i-2].at) {
 			t.Fatalf("request %d settles at %q, or came in a burst", i, r.header.Get(market.HeaderSettle))
 		}
 	}
