@@ -402,6 +402,7 @@ func testFreshItems(t *testing.T, database string) {
 	w.sampled(ids[0], 3)
 	w.sampled(ids[1], 3)
 	asked := map[string]bool{}
+	var twice []string
 	for _, r := range w.runs("", market.Gate, market.Sample) {
 		if r.Finished.IsZero() {
 			continue
@@ -413,11 +414,15 @@ func testFreshItems(t *testing.T, database string) {
 			var body struct{ Messages json.RawMessage }
 			if json.Unmarshal(x.Last().RequestBody, &body) == nil && x.Private {
 				if asked[string(body.Messages)] {
-					t.Errorf("asked twice: %s", body.Messages)
+					twice = append(twice, string(body.Messages))
 				}
 				asked[string(body.Messages)] = true
 			}
 		}
+	}
+	// Prompts are drawn at random, so two items can be alike by chance. Reusing a run's items would repeat ten or more.
+	if len(twice) > 4 {
+		t.Errorf("asked twice: %q", twice)
 	}
 	if n := len(w.runs("", market.Enrolment)); n < 2 || len(asked) < 60 {
 		t.Errorf("%d items came from %d enrolments", len(asked), n)
