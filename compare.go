@@ -34,7 +34,12 @@ func Compare(ctx context.Context, c Comparison) (*report.Comparison, error) {
 			out.Models = append(out.Models, setAmongPeers(slices.DeleteFunc(slices.Clone(all), func(o *entrant) bool { return o.model() != e.model() })))
 		}
 	}
-	doubted := slices.DeleteFunc(slices.Clone(all), func(e *entrant) bool { return ctx.Err() != nil || e.doubt() == "" })
+	var doubted []*entrant
+	for _, e := range all {
+		if e.doubted = e.doubt(); e.doubted != "" && ctx.Err() == nil {
+			doubted = append(doubted, e)
+		}
+	}
 	if err := c.finish(ctx, doubted, func(e *entrant) *Run { return e.deeper }); err != nil {
 		return nil, err
 	}
@@ -57,6 +62,8 @@ type entrant struct {
 	account []*Run
 	traits  scoring.Traits
 	peers   scoring.Profile
+	// doubted says why the lane needs a deeper run, if it does.
+	doubted string
 }
 
 func (e *entrant) model() string {
@@ -152,7 +159,7 @@ func (e *entrant) result() report.ComparedLane {
 		standing.Positions = e.peers.Place(traits)
 		e.deeper.Among(&standing)
 		deeper := e.deeper.Report()
-		lane.Deeper, lane.Spent, lane.Other = e.doubt(), first.Spent.Plus(deeper.Spent), deeper
+		lane.Deeper, lane.Spent, lane.Other = e.doubted, first.Spent.Plus(deeper.Spent), deeper
 		was, is := first.Verdict, deeper.Verdict
 		if is.Outcome != scoring.Inconclusive && (was.Outcome != scoring.Fail || is.Outcome == scoring.Fail && is.ExitCode >= was.ExitCode) {
 			lane.Report, lane.Other = deeper, first
