@@ -54,6 +54,7 @@ const (
 // byte, since a lane can send keep-alives before it has anything to say.
 func Summarise(c *probes.Case) Summary {
 	s := Summary{TTFT: []float64{}, Latency: []float64{}, TPS: []float64{}}
+	live := !buffered(c)
 	for _, x := range c.AskAll(ask.Timed(c.Plan)...) {
 		chunks := Arrivals(x)
 		if len(chunks) == 0 {
@@ -64,7 +65,7 @@ func Summarise(c *probes.Case) Summary {
 		first, last := chunks[0], chunks[len(chunks)-1]
 		s.TTFT = append(s.TTFT, first.MS)
 		s.Latency = append(s.Latency, ms(x.Last().Duration()))
-		if len(chunks) >= fewestChunks && last.MS-first.MS >= shortestMS && !buffered(c) {
+		if len(chunks) >= fewestChunks && last.MS-first.MS >= shortestMS && live {
 			// Our own estimate, since a padded count would make the lane look fast.
 			tokens := float64(meter.EstimateText(x.Reply().Text)) * float64(last.Bytes-first.Bytes) / float64(last.Bytes)
 			s.TPS = append(s.TPS, tenth(tokens*1000/(last.MS-first.MS)))
