@@ -2,18 +2,28 @@
 package templates
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"sync"
 )
 
-//go:embed zh.json
-var chineseJSON []byte
+//go:embed zh
+var catalogues embed.FS
 
-var chinese = sync.OnceValues(func() (phrases map[string]string, err error) {
-	err = json.Unmarshal(chineseJSON, &phrases)
-	return phrases, err
+var chinese = sync.OnceValues(func() (map[string]string, error) {
+	phrases := map[string]string{}
+	return phrases, fs.WalkDir(catalogues, "zh", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := catalogues.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(text, &phrases)
+	})
 })
 
 // Phrases maps our English sentences to a language, "en" or "zh". English needs no map.

@@ -28,11 +28,11 @@ func TestEverySentenceIsTranslated(t *testing.T) {
 		used[s.English] = true
 	}
 	if len(missing) > 0 {
-		t.Errorf("add these %d lines to templates/zh.json and fill them in, with the terms of docs/languages.md:\n%s", len(missing), strings.Join(missing, "\n"))
+		t.Errorf("add these %d lines to their subject's file in templates/zh and fill them in, with the terms of docs/languages.md:\n%s", len(missing), strings.Join(missing, "\n"))
 	}
 	for _, english := range slices.Sorted(maps.Keys(chinese)) {
 		if !used[english] {
-			t.Errorf("no longer used, so remove it from templates/zh.json: %s", quote(english))
+			t.Errorf("no longer used, so remove it from templates/zh: %s", quote(english))
 		}
 	}
 }
