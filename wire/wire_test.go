@@ -72,6 +72,7 @@ func ask(t *testing.T, e wire.Endpoint, d wire.Dialect, r *wire.Request) *wire.R
 		t.Fatal(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Close = true // llama.cpp closes its connection after a stream, without saying so
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)
