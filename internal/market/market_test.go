@@ -402,7 +402,6 @@ func testFreshItems(t *testing.T, database string) {
 	w.sampled(ids[0], 3)
 	w.sampled(ids[1], 3)
 	asked := map[string]bool{}
-	var twice []string
 	for _, r := range w.runs("", market.Gate, market.Sample) {
 		if r.Finished.IsZero() {
 			continue
@@ -414,15 +413,11 @@ func testFreshItems(t *testing.T, database string) {
 			var body struct{ Messages json.RawMessage }
 			if json.Unmarshal(x.Last().RequestBody, &body) == nil && x.Private {
 				if asked[string(body.Messages)] {
-					twice = append(twice, string(body.Messages))
+					t.Errorf("asked twice: %s", body.Messages)
 				}
 				asked[string(body.Messages)] = true
 			}
 		}
-	}
-	// Prompts are drawn at random, so two items can be alike by chance. Reusing a run's items would repeat ten or more.
-	if len(twice) > 4 {
-		t.Errorf("asked twice: %q", twice)
 	}
 	if n := len(w.runs("", market.Enrolment)); n < 2 || len(asked) < 60 {
 		t.Errorf("%d items came from %d enrolments", len(asked), n)
@@ -439,6 +434,9 @@ func testRequiredReference(t *testing.T, database string) {
 		t.Errorf("%q is listed with no reference", w.listing())
 	}
 	wantStatus(t, second(w.SetReference(t.Context(), "gpt-4o", get(enrolled())(t))), http.StatusUnprocessableEntity)
+	w.upload()
+	resalted := bytes.Replace(get(enrolled())(t), []byte(`"salt":"`), []byte(`"salt":"0`), 1)
+	wantStatus(t, second(w.SetReference(t.Context(), model, resalted)), http.StatusUnprocessableEntity) // none of its openings is new
 	w.upload()
 	if w.open(ids[0]); w.lane(ids[0]).Basis != probes.OnReference {
 		t.Errorf("identity rests on %s", w.lane(ids[0]).Basis)

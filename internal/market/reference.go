@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -144,9 +145,6 @@ func (s *Service) SetReference(ctx context.Context, name string, data []byte) (*
 	}
 	f, err := reference.Read(bytes.NewReader(data))
 	if err == nil {
-		err = lasts(f)
-	}
-	if err == nil {
 		// The library refuses a reference of another model.
 		_, err = llmverify.Start(llmverify.Config{Lane: llmverify.Lane{URL: "https://lane.invalid", Model: name}, Reference: f, Prices: s.cfg.Prices})
 	}
@@ -156,7 +154,9 @@ func (s *Service) SetReference(ctx context.Context, name string, data []byte) (*
 	err = s.changeModel(ctx, name, func(t *tx, m *model) error {
 		m.Configured, m.Reset = true, t.now
 		t.retireReferences(m)
-		t.shelve(m, f)
+		if err := t.shelve(m, f); err != nil {
+			return invalid("%v", err)
+		}
 		return nil
 	})
 	if err != nil {
@@ -165,25 +165,26 @@ func (s *Service) SetReference(ctx context.Context, name string, data []byte) (*
 	return s.Model(ctx, name)
 }
 
-// lasts returns an error for a reference that a gate and one sample would use up.
-func lasts(f *reference.File) error {
-	if _, n := f.Unasked(0); n > 0 && n < gateItems+sampleItems {
-		return fmt.Errorf("the reference's %d openings would not last a gate and a sample, which take %d: enrol with more requests", n, gateItems+sampleItems)
-	}
-	return nil
-}
-
 func (t *tx) retireReferences(m *model) {
 	m.Reference, m.Enrolling = "", ""
 	t.exec(`UPDATE refs SET retired = TRUE WHERE model = $1`, m.Name)
 }
 
 // shelve adds a reference, and keeps the one before it for the lanes that are using it.
-func (t *tx) shelve(m *model, f *reference.File) {
+// It returns an error for one that a gate and one sample would use up.
+func (t *tx) shelve(m *model, f *reference.File) error {
 	rest, openings := f.Unasked(0)
 	if m.Kinds = nil; openings > 0 {
 		// One-word preferences come from a fixed set, so they are kept only for a model that has no openings.
 		rest.Answers, m.Kinds = nil, []reference.Kind{reference.OpeningItems, reference.QuestionItems}
+	}
+	// The same file has the same id, so that adding it again does not make its items new.
+	id := hashToken(m.Name + rest.Hash())[:32]
+	if openings > 0 {
+		rest.Openings.Items = t.unshelved(m.Name, id, rest.Openings.Items)
+		if openings = len(rest.Openings.Items); openings < gateItems+sampleItems && t.err == nil {
+			return fmt.Errorf("the reference's %d new openings would not last a gate and a sample, which take %d: enrol with more requests", openings, gateItems+sampleItems)
+		}
 	}
 	spare, _ := rest.Unasked(openings)
 	var body bytes.Buffer
@@ -191,13 +192,21 @@ func (t *tx) shelve(m *model, f *reference.File) {
 	if refs := t.shelf(m.Name); len(refs) > 0 {
 		t.exec(`UPDATE refs SET retired = TRUE WHERE model = $1 AND id <> $2`, m.Name, refs[0].id)
 	}
-	// The same file has the same id, so that adding it again does not make its items new.
 	t.exec(`INSERT INTO refs (id, model, created_at, openings, fewest, spare, low, retired, body) VALUES ($1, $2, $3, $4, $5, $6, FALSE, FALSE, $7)
 		ON CONFLICT (id) DO UPDATE SET retired = FALSE`,
-		hashToken(m.Name + rest.Hash())[:32], m.Name, store.Time(t.now), openings, fewestItems(rest), spare.Check() == nil, store.Pack(body.Bytes()))
+		id, m.Name, store.Time(t.now), openings, fewestItems(rest), spare.Check() == nil, store.Pack(body.Bytes()))
 	m.Reference, m.Trouble = rest.Contents(), ""
 	t.emit(Event{Type: "model.reference", Model: m.Name, Reason: fmt.Sprintf("A new reference holds %s.", m.Reference)}, nil)
 	t.surveySoon(m.Name)
+	return nil
+}
+
+// unshelved returns the openings that no other reference of the model has held. Each enrolment draws some again by chance.
+func (t *tx) unshelved(model, id string, all []reference.Opening) []reference.Opening {
+	return slices.DeleteFunc(slices.Clone(all), func(o reference.Opening) bool {
+		return !t.exec(`INSERT INTO openings (hash, reference) VALUES ($1, $2)
+			ON CONFLICT (hash) DO UPDATE SET reference = $2 WHERE openings.reference = $2`, hashToken(model + o.System + o.Prompt)[:32], id)
+	})
 }
 
 // fewestItems returns how many of a reference's items rule out a full swap for
@@ -227,9 +236,6 @@ func (t *tx) renew(m *model) error {
 
 func (s *Service) concludeEnrolment(ctx context.Context, r *run, audit *llmverify.Run) error {
 	f, err := audit.Reference()
-	if err == nil {
-		err = lasts(f)
-	}
 	if err != nil {
 		return unrunnable{err}
 	}
@@ -239,7 +245,9 @@ func (s *Service) concludeEnrolment(ctx context.Context, r *run, audit *llmverif
 			return err
 		}
 		m.Enrolling = ""
-		t.shelve(m, f)
+		if err := t.shelve(m, f); err != nil {
+			return unrunnable{err}
+		}
 		return nil
 	})
 }

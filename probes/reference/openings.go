@@ -84,8 +84,11 @@ func (e *enrolment) askOpenings(from, to int) (usable []Opening) {
 		drawn[n-from] = newOpening(e.Plan, n)
 		return drawn[n-from].step(ask.ID("enrol/opening", n), true)
 	})
+	// Two that are drawn alike would count a host's quirk twice.
+	seen := map[string]bool{}
 	for i, x := range e.ask(e.Trusted, steps...) {
-		if drawn[i].record(x) {
+		if key := drawn[i].System + drawn[i].Prompt; !seen[key] && drawn[i].record(x) {
+			seen[key] = true
 			usable = append(usable, drawn[i])
 		}
 	}

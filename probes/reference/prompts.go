@@ -9,8 +9,8 @@ import (
 // Prompts hold plain words only: servers split punctuation in different ways,
 // and that alone would change a reply.
 
-// The parts that opening prompts are made from. They give some tens of
-// millions of prompts, and a reference's secret seed picks its own.
+// The parts that opening prompts are made from. They give some 800,000
+// prompts, and a reference's secret seed picks its own.
 const (
 	roles = `You are a helpful assistant.|You are a concise writing assistant.|You help a small team with everyday work.|` +
 		`You are a friendly assistant for a local library.|You draft short texts for a community newsletter.|You are an assistant inside a notes app.`

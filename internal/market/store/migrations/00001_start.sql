@@ -65,6 +65,8 @@ CREATE TABLE refs (
     body BYTEA NOT NULL
 );
 CREATE INDEX refs_by_model ON refs (model, created_at);
+-- The reference in which each opening, by its hash, first stood.
+CREATE TABLE openings (hash TEXT PRIMARY KEY, reference TEXT NOT NULL);
 CREATE TABLE cursors (reference TEXT NOT NULL, owner TEXT NOT NULL, asked INTEGER NOT NULL, PRIMARY KEY (reference, owner));
 
 CREATE TABLE events (id TEXT PRIMARY KEY, lane TEXT NOT NULL, data TEXT NOT NULL);
