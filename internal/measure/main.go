@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -21,6 +22,7 @@ type cli struct {
 	Identity identityCmd `cmd:"" help:"Tell real models apart with a reference."`
 	Answers  answersCmd  `cmd:"" help:"Tell models apart by their recorded answers."`
 	Market   marketCmd   `cmd:"" help:"Gate and sample real models with the marketplace service."`
+	Timing   timingCmd   `cmd:"" help:"Time every command, and the library, on a small input and a large one."`
 }
 
 func main() {
@@ -53,8 +55,8 @@ func count[T any](all []T, is func(T) bool) (n int) {
 	return n
 }
 
-func median[T any](all []T, value func(T) int) int {
-	values := make([]int, len(all))
+func median[T any, V cmp.Ordered](all []T, value func(T) V) V {
+	values := make([]V, len(all))
 	for i, x := range all {
 		values[i] = value(x)
 	}
