@@ -31,6 +31,8 @@ var (
 	stepNumber  = pattern(`(?m)^[ #«]*(?:step \d+[.:]?|\d+[.)]) +(\S)`)
 	aside       = pattern(`\([^()]*\)`)
 
+	dotBeforeNumber = pattern(`\. \d`)
+
 	// answerMarker announces a final answer.
 	answerMarker = pattern(`\banswer\b»?(?: to (?:the|this|your) (?:question|problem))?(?: is\b|[ \t]*[:=\n]| would be\b| should be\b)|<answer>|"answer"\s*:|\bfinal result»?\s*:|答案»?\s*(?:是|为|:)|答\s*:|⟦`)
 	correction   = pattern(`\b(?:wait|actually|correction|oops|mistake|on second thought|scratch that|re-?check|re-?calculat\w+)\b|等等|更正|不对`)
@@ -80,10 +82,17 @@ func plain(reply string) string {
 	if strings.Contains(text, "think") {
 		text = thinking().ReplaceAllString(text, "")
 	}
-	text = latexText().ReplaceAllString(text, "$1")
-	text = boxed().ReplaceAllString(text, "⟦$1⟧")
-	text = shortMonth().ReplaceAllString(text, "$1$2")
-	text = bold().ReplaceAllString(text, "«$1$2»")
+	// Looking for a cue is far cheaper than trying a pattern that cannot match.
+	if strings.Contains(text, `\`) {
+		text = latexText().ReplaceAllString(text, "$1")
+		text = boxed().ReplaceAllString(text, "⟦$1⟧")
+	}
+	if dotBeforeNumber().MatchString(text) {
+		text = shortMonth().ReplaceAllString(text, "$1$2")
+	}
+	if strings.Contains(text, "**") || strings.Contains(text, "__") {
+		text = bold().ReplaceAllString(text, "«$1$2»")
+	}
 	return strings.TrimSpace(markup.Replace(text))
 }
 

@@ -58,7 +58,7 @@ func (s *Service) drive(ctx context.Context, id string) error {
 }
 
 func (s *Service) send(ctx context.Context, r *run, audit *llmverify.Run) error {
-	began, saved, usual := time.Now(), time.Now(), audit.Estimate().Usual.Requests
+	began, nextSave, usual := time.Now(), time.Now().Add(saveEvery), audit.Estimate().Usual.Requests
 	// What was paid for is saved even if the job is being stopped.
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.jobTimeout()+stopGrace)
 	defer cancel()
@@ -80,16 +80,18 @@ func (s *Service) send(ctx context.Context, r *run, audit *llmverify.Run) error 
 		r.Resume = s.Now().Add(pause)
 		pause = s.cfg.Clock.Real(pause)
 		yield := pause >= shortPause || time.Since(began) > jobSlice || ctx.Err() != nil || s.isStopping()
-		if yield || time.Since(saved) > saveEvery {
+		if now := time.Now(); yield || now.After(nextSave) {
 			state, err := audit.State()
 			if err != nil {
 				return unrunnable{err}
 			}
 			state = store.Pack(state)
+			// An enrolment's state grows to megabytes, so packing it is held to a twentieth of the time.
+			interval := max(saveEvery, 20*time.Since(now))
 			if err := s.transact(lasting, func(t *tx) error { return t.save(r, state) }); err != nil {
 				return err
 			}
-			saved = time.Now()
+			nextSave = time.Now().Add(interval)
 		}
 		if yield {
 			return river.JobSnooze(pause)

@@ -88,6 +88,9 @@ func (r *Runner) roundTrip(ctx context.Context, c *call, a *probes.Attempt, star
 // read records a body as it arrives, and stops at one that ignores its limit.
 func read(body io.Reader, c *call, a *probes.Attempt, start time.Time) error {
 	most, nextCheck := c.mostBytes(), 4<<10
+	if c.request.Logprobs {
+		nextCheck *= 8 // the lists of rivals are most of such a body
+	}
 	for {
 		a.Body = slices.Grow(a.Body, 2<<10)
 		n, err := body.Read(a.Body[len(a.Body):cap(a.Body)])

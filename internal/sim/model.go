@@ -218,7 +218,11 @@ func (p *prompt) choose(key string, options []string, shared, own float64) strin
 	for i := range odds {
 		odds[i].Logprob = min(odds[i].Logprob-math.Log(total), 0)
 	}
-	slices.SortStableFunc(odds, likeliestFirst)
+	if p.req.Logprobs || p.temperature() > 0 && !p.greedy {
+		slices.SortStableFunc(odds, likeliestFirst)
+	} else {
+		odds[0] = slices.MinFunc(odds, likeliestFirst) // only the likeliest is read
+	}
 	word := p.sample(odds)
 	if p.req.Logprobs {
 		p.odds[len(p.text)] = odds

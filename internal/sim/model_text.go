@@ -21,8 +21,11 @@ func pattern(expr string, cues ...string) func() matcher {
 
 // cued returns the text if it could match, and otherwise nothing.
 func (m matcher) cued(text string) string {
+	if m.cues == nil {
+		return text
+	}
 	lower := strings.ToLower(text)
-	if m.cues == nil || slices.ContainsFunc(m.cues, func(cue string) bool { return strings.Contains(lower, cue) }) {
+	if slices.ContainsFunc(m.cues, func(cue string) bool { return strings.Contains(lower, cue) }) {
 		return text
 	}
 	return ""
