@@ -123,7 +123,7 @@ func TestHonestTrafficIsSettledInFull(t *testing.T) {
 			continue
 		}
 		c := record.Counter(meter.Builtin(), reply).Request(r)
-		s := meter.Settle(usage, c, 0)
+		s := meter.Settle(usage, c, nil)
 		if settled++; s.PromptCapped || s.Deviation.Flagged {
 			flagged++
 			t.Logf("%s %s %s: %d against %+v, capped %t", e.ID, e.Provider, record.Model, usage.Prompt(), c, s.PromptCapped)

@@ -46,7 +46,7 @@ func ExampleSettle() {
 	counter := meter.Counter{Model: meter.Lookup("gpt-4o")}
 	ours := counter.Request(&wire.Request{Messages: wire.UserText("What is the capital of France?")})
 
-	s := meter.Settle(meter.Usage{Input: 420, Output: 100}, ours, 500)
+	s := meter.Settle(meter.Usage{Input: 420, Output: 100}, ours, new(int64(500)))
 	fmt.Println(s.Usage.Input, s.Usage.Output, s.PromptCapped, s.Deviation.Flagged)
 	// Output: 42 10 true true
 }

@@ -153,7 +153,7 @@ func TestSettle(t *testing.T) {
 	for name, c := range map[string]struct {
 		reported, want meter.Usage
 		count          meter.Count
-		budget         int64
+		budget         *int64
 		flagged        bool
 	}{
 		"25% is allowed":      {reported: meter.Usage{Input: 1250}, count: exact},
@@ -163,7 +163,8 @@ func TestSettle(t *testing.T) {
 		"a dense tokenizer":   {reported: meter.Usage{Input: 1500}, count: meter.Count{Tokens: 1000, Low: 850, High: 1550, Source: meter.Estimated}},
 		"input we cannot see": {reported: meter.Usage{Input: 9000}, count: meter.Count{Tokens: 10, High: 10, Source: meter.Estimated, Unseen: []string{"file"}}},
 		"three times stands":  {reported: meter.Usage{Input: 3000}, count: exact, flagged: true},
-		"output cap":          {reported: meter.Usage{Input: 1000, Output: 400, Reasoning: 100}, count: exact, budget: 100, want: meter.Usage{Input: 1000, Output: 100, Reasoning: 25}},
+		"output cap":          {reported: meter.Usage{Input: 1000, Output: 400, Reasoning: 100}, count: exact, budget: new(int64(100)), want: meter.Usage{Input: 1000, Output: 100, Reasoning: 25}},
+		"a budget of nothing": {reported: meter.Usage{Input: 1000, Output: 400}, count: exact, budget: new(int64(0)), want: meter.Usage{Input: 1000}},
 		"prompt cap": {
 			reported: meter.Usage{Input: 1001, CacheRead: 4000, CacheWrite: 999, Output: 501, Reasoning: 100}, count: exact, flagged: true,
 			want: meter.Usage{Input: 501, CacheRead: 2000, CacheWrite: 499, Output: 250, Reasoning: 50},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ type Record struct {
 	Provider string
 	Model    string // as asked for
 	Status   int
-	Budget   int64 // the output that was authorised, if the record says so beside the request
+	Budget   *int64 // the output that was authorised, if the record says so beside the request
 
 	Request, Response []byte
 
@@ -46,6 +47,7 @@ func ReadRecord(data []byte) (Record, error) {
 		return r, errors.New("not a JSON object")
 	}
 	var dialect string
+	var budget gjson.Result
 	var wrapped, typed bool
 	for key, v := range doc.ForEach {
 		switch strings.ToLower(key.Str) {
@@ -62,7 +64,7 @@ func ReadRecord(data []byte) (Record, error) {
 		case "status":
 			r.Status = int(v.Int())
 		case "budget":
-			r.Budget = v.Int()
+			budget = v
 		case "time", "timestamp", "recorded":
 			r.time = v
 		case "request":
@@ -72,6 +74,13 @@ func ReadRecord(data []byte) (Record, error) {
 		case "type":
 			typed = strings.HasPrefix(v.Str, "response.") // a Responses event has a response too
 		}
+	}
+	if budget.Type != gjson.Null {
+		n, err := strconv.ParseUint(budget.String(), 10, 63)
+		if err != nil {
+			return r, fmt.Errorf("the budget is %.40s, not a whole number of tokens", budget.Raw)
+		}
+		r.Budget = new(int64(n))
 	}
 	if !wrapped || typed {
 		body := bodyOf(doc)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"strings"
+
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // A Tolerance says how far a reported count may stray from ours unremarked.
@@ -60,21 +62,29 @@ type Settlement struct {
 	Note         string    `json:"note,omitempty"`
 }
 
+// Budget returns the output that a request allows over all its choices, or nil if it sets no limit.
+func Budget(r *wire.Request) *int64 {
+	if r.MaxTokens <= 0 {
+		return nil
+	}
+	return new(int64(r.MaxTokens) * int64(max(1, r.Choices)))
+}
+
 // promptCap is how many times our count a prompt may be billed at.
 const promptCap = 3
 
 // Settle applies a marketplace's rules to a provider's usage, given our count of
-// the prompt and the output budget that was dispatched, or 0 for none.
+// the prompt and the output budget that was dispatched, or nil for none.
 //
 // The reported usage stands, with two limits. Output is cut to the budget. A
 // prompt above three times our count is cut to that, and every token count
 // shrinks in proportion. That cap never falls inside the count's interval, and is
 // not applied when part of the prompt could not be seen.
-func Settle(reported Usage, prompt Count, budget int64) Settlement {
+func Settle(reported Usage, prompt Count, budget *int64) Settlement {
 	s := Settlement{Usage: reported, Deviation: Compare(reported.Prompt(), prompt, marketTolerance)}
 	u := &s.Usage
-	if s.OutputCapped = budget > 0 && u.Output > budget; s.OutputCapped {
-		u.scaleOutput(budget, u.Output)
+	if s.OutputCapped = budget != nil && u.Output > max(0, *budget); s.OutputCapped {
+		u.scaleOutput(*budget, u.Output)
 	}
 	switch limit, billed := max(promptCap*prompt.Tokens, prompt.High), u.Prompt(); {
 	case billed <= limit || prompt.Source == "":

@@ -89,7 +89,7 @@ func FuzzRecord(f *testing.F) {
 			}
 		}
 		reported, _ := meter.ReadUsage(record.Reply())
-		for _, u := range []meter.Usage{reported, meter.Settle(reported, count, 5).Usage} {
+		for _, u := range []meter.Usage{reported, meter.Settle(reported, count, new(int64(5))).Usage} {
 			var sum int64
 			for bucket, n := range u.Buckets() {
 				if bucket != meter.Requests && bucket != meter.WebSearches && bucket != meter.WebFetches {

@@ -152,7 +152,8 @@ func (c *meterCountCmd) countTexts(ctx context.Context, con *console) error {
 		if s := text.String(); strings.HasPrefix(s, "\xff\xfe") || strings.HasPrefix(s, "\xfe\xff") {
 			return fmt.Errorf("%s is UTF-16: save it as UTF-8, which is what a model is sent", name)
 		}
-		id, _ := json.Marshal(name) // a string always encodes
-		return out.Encode(countLine{answerHead: answerHead{ID: id}, Count: counter.Text(text.String()), Model: counter.Model.Name})
+		return out.Encode(countLine{answerHead: answerHead{ID: nameID(name)}, Count: counter.Text(text.String()), Model: counter.Model.Name})
+	}, func(name string, err error) any {
+		return noCountLine{answerHead: answerHead{nameID(name), err.Error()}}
 	})
 }

@@ -64,7 +64,7 @@ func (in *meterInput) answerEach(ctx context.Context, con *console, answer answe
 			}
 			return errors.Join(ctx.Err(), out.Encode(answer(&record, err)))
 		})
-	})
+	}, func(name string, err error) any { return answer(&meter.Record{ID: nameID(name)}, err) })
 	if err == nil && bad > 0 {
 		return fmt.Errorf("could not read %d of the records; the first is %w", bad, first)
 	}
@@ -72,7 +72,8 @@ func (in *meterInput) answerEach(ctx context.Context, con *console, answer answe
 }
 
 // eachFile opens each input, and flushes the output whenever it must wait for more.
-func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name string, r io.Reader, out *json.Encoder) error) error {
+// A file that cannot be read gets the line that failed gives, and makes the command fail at the end.
+func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name string, r io.Reader, out *json.Encoder) error, failed func(name string, err error) any) error {
 	buffer := bufio.NewWriterSize(con.out, 64<<10)
 	out := json.NewEncoder(buffer)
 	out.SetEscapeHTML(false)
@@ -99,12 +100,22 @@ func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name
 		defer f.Close()
 		return read(name, f, out)
 	}
+	var failures []error
 	for _, name := range files {
 		if err := one(name); err != nil {
-			return errors.Join(err, buffer.Flush())
+			failures = append(failures, err)
+			if ctx.Err() != nil || out.Encode(failed(name, err)) != nil {
+				break
+			}
 		}
 	}
-	return buffer.Flush()
+	return errors.Join(append(failures, buffer.Flush())...)
+}
+
+// nameID is the id of a line that is about a whole file.
+func nameID(name string) json.RawMessage {
+	id, _ := json.Marshal(name) // a string always encodes
+	return id
 }
 
 type flushingReader struct {

@@ -12,7 +12,7 @@ type meterSettleCmd struct {
 	meterInput
 	meterCounting
 	meterBilling
-	Budget int64 `placeholder:"TOKENS" help:"Output authorised for lines with no budget of their own (default: each request's limit)."`
+	Budget *int64 `placeholder:"TOKENS" help:"Output authorised for lines with no budget of their own (default: each request's limit)."`
 }
 
 type settleLine struct {
@@ -20,7 +20,7 @@ type settleLine struct {
 	meter.Settlement
 	Reported meter.Usage  `json:"reported"`
 	Counted  *meter.Count `json:"counted"` // null without a request
-	Budget   int64        `json:"budget,omitempty"`
+	Budget   *int64       `json:"budget,omitempty"`
 	costLine
 }
 
@@ -31,7 +31,7 @@ type noSettleLine struct {
 }
 
 func (c *meterSettleCmd) Run(ctx context.Context, con *console) error {
-	if c.Budget < 0 {
+	if c.Budget != nil && *c.Budget < 0 {
 		return errors.New("--budget must not be negative")
 	}
 	if err := c.load(); err != nil {
@@ -51,7 +51,7 @@ func (c *meterSettleCmd) Run(ctx context.Context, con *console) error {
 			counted.note = "the prompt was not checked: " + err.Error()
 		} else {
 			line.Counted = &counted.count
-			line.Budget = cmp.Or(line.Budget, int64(counted.MaxTokens)*int64(max(1, counted.Choices)))
+			line.Budget = cmp.Or(line.Budget, meter.Budget(counted.Request))
 		}
 		line.Settlement = meter.Settle(reported, counted.count, line.Budget)
 		line.Note = cmp.Or(line.Note, counted.note)

@@ -23,7 +23,7 @@ type Sale struct {
 	Request  json.RawMessage `json:"request" doc:"The request's body."`
 	Response json.RawMessage `json:"response_body" doc:"The reply's body: JSON, or a string that holds an event stream."`
 	Protocol string          `json:"protocol,omitempty" enum:"openai,responses,anthropic,gemini" doc:"Told from the bodies if it is left out."`
-	Budget   int64           `json:"budget,omitempty" minimum:"0" doc:"The output tokens authorised. The default is the request's own limit."`
+	Budget   *int64          `json:"budget,omitempty" minimum:"0" doc:"The output tokens authorised. The default is the request's own limit."`
 	Run      string          `json:"run,omitempty" maxLength:"100" pattern:"^[a-z0-9_]+$" doc:"The X-Verify-Run header, if the request had one. A gate's requests settle at zero."`
 }
 
@@ -106,7 +106,7 @@ func (s *Service) meter(ctx context.Context, sale *Sale) (*Settlement, error) {
 		return nil, invalid("request: %v", err)
 	}
 	out := &Settlement{ID: sale.ID, Lane: sale.Lane, At: s.Now(), Reported: reported, Counted: record.Counter(s.cfg.Prices, nil).Request(request)}
-	out.Settlement = meter.Settle(reported, out.Counted, cmp.Or(sale.Budget, int64(request.MaxTokens)*int64(max(1, request.Choices))))
+	out.Settlement = meter.Settle(reported, out.Counted, cmp.Or(sale.Budget, meter.Budget(request)))
 	if sale.Run != "" {
 		switch r, err := readRun(ctx, s.db, sale.Run); {
 		case err != nil:

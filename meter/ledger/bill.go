@@ -29,10 +29,13 @@ type model struct {
 	rates map[int64]price
 	// ratio is a multiplier on the price that the model's rows have in common, if they do.
 	ratio *decimal.Decimal
-	// offPrice says that the price fails to explain rows which read no cache.
-	offPrice bool
-	stated   *meter.Rates // the last that was compared with the list
-	summary  ModelTally
+	// agrees says that the price explains some row, and offPrice that it fails to explain one which read no cache.
+	agrees, offPrice bool
+	// causeless counts the excesses that nothing explains, and fitting the rows that each mistake does.
+	causeless int
+	fitting   map[Cause]int
+	stated    *meter.Rates // the last that was compared with the list
+	summary   ModelTally
 }
 
 // A price is a model's rates with their rounding taken out, or the reason that it has none.
@@ -52,7 +55,7 @@ func (c *checker) model(name string) (*model, error) {
 			return nil, fmt.Errorf("the ledger names over %d models: is its model column the right one?", maxModels)
 		}
 		name = strings.Clone(name)
-		m = &model{name: name, family: meter.Lookup(name).Family, rates: map[int64]price{}, summary: ModelTally{Model: name}}
+		m = &model{name: name, family: meter.Lookup(name).Family, rates: map[int64]price{}, fitting: map[Cause]int{}, summary: ModelTally{Model: name}}
 		c.models[name] = m
 	}
 	return m, nil
@@ -102,6 +105,8 @@ type bill struct {
 	diagnosis
 	// odd marks a difference that no known mistake or habit explains.
 	odd bool
+	// mayBeTier says that a service tier, which the row does not state, would explain the difference.
+	mayBeTier bool
 }
 
 // A diagnosis is the cause of a difference. One that is not sure never accuses.
@@ -147,7 +152,9 @@ func (c *checker) newBill(r *Row) (bill, error) {
 	if r.Fees != nil {
 		b.beside = *r.Fees
 	}
-	m.summary.Prices = b.source
+	if r.Kind != Other && (r.Kind != Invoice || r.Usage.Prompt()+r.Usage.Output > 0) {
+		m.summary.Prices = b.source
+	}
 	return b, nil
 }
 
@@ -160,7 +167,7 @@ func (m *model) noteStated(list *meter.Rates, r *Row) {
 	for _, bucket := range []meter.Bucket{meter.Input, meter.Output} {
 		listed, _ := list.Rate(bucket)
 		stated, _ := r.Stated.Rate(bucket)
-		m.summary.AboveList = m.summary.AboveList || stated.GreaterThan(listed)
+		m.summary.AboveList = m.summary.AboveList || stated.Sub(listed).GreaterThan(listed.Shift(-3)) // a ratio such as 25/3 is rounded
 	}
 }
 

@@ -3,6 +3,9 @@ package ledger
 // provisional is the most output that a stream's first event is taken to report. It is a judgement call.
 const provisional = 32
 
+// shortPrompt is above the tokens that a chat template adds.
+const shortPrompt = 100
+
 // miscount returns the known way in which a row's counts differ from its record's, or "".
 func miscount(b *bill, r *recorded) Cause {
 	t, cache := tokensOf(b.Usage), r.read+r.write
@@ -15,7 +18,8 @@ func miscount(b *bill, r *recorded) Cause {
 	// Running totals of 1, 2 … n add up to n(n+1)/2.
 	summed := func(n int64) bool { return n < 1<<31 && t.output == r.output-n+n*(n+1)/2 }
 	outputSummed := !sameOutput && (summed(r.output) || summed(r.output-r.reasoning))
-	inputSummed := r.prompt() > 0 && t.prompt() > r.prompt() && t.prompt()%r.prompt() == 0
+	// A buyer's own count of a short prompt lacks the framing, which can equal it.
+	inputSummed := r.prompt() > 0 && (witnessed || r.prompt() >= shortPrompt) && t.prompt() > r.prompt() && t.prompt()%r.prompt() == 0
 	switch streamed := !witnessed || r.shows&Streamed != 0; {
 	case samePrompt && sameOutput:
 		return ""
@@ -29,6 +33,8 @@ func miscount(b *bill, r *recorded) Cause {
 		return ReasoningOmitted
 	case (samePrompt || t.prompt() == r.prompt()-tool) && (tool > 0 && t.output == r.output+tool || cache > 0 && t.output == r.output+tool+cache):
 		return WrongBucket
+	case !witnessed && omits(r.tokens, t):
+		return RecordOmits
 	// A few tokens are likelier a stream's first count than the root of a sum.
 	case streamed && samePrompt && outputSummed && (witnessed || r.output > 8):
 		return StreamSummed
@@ -52,10 +58,12 @@ func (c *checker) compare(b *bill, m match, e *Entry) {
 	cause, sure := miscount(b, m.recorded), m.firm
 	switch {
 	case cause != "":
+		sure = sure && cause != RecordOmits && b.model.stands(cause)
 	case t.order(m.tokens) != 0:
 		cause, sure = FewerTokens, m.firm && m.shows&Witnessed != 0 && !omits(m.tokens, t)
 		if t.prompt() > m.prompt() || t.output > m.output {
 			cause = MoreTokens
+			b.model.causeless++
 		}
 	case recorded.ServiceTier != b.Usage.ServiceTier && b.has(ShowsTier):
 		cause = WrongTier

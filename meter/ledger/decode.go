@@ -62,7 +62,8 @@ func (d *decoder) survey(batch []record) (err error) {
 			return err
 		}
 	}
-	d.keys, d.style.dates, d.style.reasoningApart = map[string]column{}, d.layout.Dates, map[string]bool{}
+	d.keys, d.style.dates = map[string]column{}, d.layout.Dates
+	d.style.cacheApart, d.style.reasoningApart = map[string]bool{}, map[string]bool{}
 	var debits, credits bool
 	for i := range batch {
 		d.load(&batch[i])
@@ -86,8 +87,9 @@ func (d *decoder) survey(batch []record) (err error) {
 		if d.cells[fOutput] != "" && d.count(fReasoning) > d.count(fOutput) && d.err == nil {
 			d.style.reasoningApart[d.cells[fModel]] = true
 		}
-		if input := d.count(fPrompt) + d.count(fInput); input > 0 && d.count(fCacheRead)+d.count(fCached) > input && d.schema.name == "table" {
-			d.style.cacheApart = true
+		cache := max(d.count(fCacheRead), d.count(fCached), d.count(fCacheWrite), d.count(fWrite5m))
+		if input := d.count(fPrompt) + d.count(fInput); input > 0 && cache > input && d.schema.name == "table" {
+			d.style.cacheApart[d.cells[fModel]] = true
 		}
 	}
 	d.style.debits = debits && !credits
@@ -277,20 +279,24 @@ func (d *decoder) usage(r *Row) {
 	u.CacheWrite.N = max(d.count(fCacheWrite), u.CacheWrite5m.N+u.CacheWrite1h.N)
 	u.InputModes.Image, u.InputModes.Audio, u.CacheModes.Audio, u.OutputModes.Audio = n(fImages), n(fAudioIn), n(fAudioCached), n(fAudioOut)
 	u.InputModes.Audio.N += u.CacheModes.Audio.N
-	apart := d.style.cacheApart
+	// What one model's rows show may hold for the others too.
+	apart, seen := len(d.style.cacheApart) > 0, d.style.cacheApart[c[fModel]]
 	switch {
 	case c[fSemantic] != "":
 		apart = truth(c[fSemantic]) && !strings.EqualFold(c[fSemantic], "openai") && !strings.EqualFold(c[fSemantic], "gemini")
 	case u.Input.Set:
+		r.note(MayHoldCache, apart && !seen)
 	case c[fUncached] != "":
 		u.Input, u.Total, apart = n(fUncached), wire.Count{}, true
 	default:
 		u.Input, apart = n(fInput), apart || !d.present[fCached]
-		r.note(MayHoldCache, apart && !d.style.cacheApart)
+		r.note(MayHoldCache, apart && !seen)
 	}
 	if !u.Output.Set || !u.Total.Set && d.style.reasoningApart[c[fModel]] {
 		u.Output.N = cmp.Or(u.Output, n(fVisible)).N + u.Reasoning.N
 	}
+	r.note(MayOmitReasoning, u.Output.Set && !u.Total.Set && !d.style.reasoningApart[c[fModel]] && (len(d.style.reasoningApart) > 0 || !d.present[fReasoning]))
+	r.note(NoCacheCount, !u.CacheRead.Set && !d.present[fCacheRead] && !d.present[fCached])
 	reply := wire.Reply{Dialect: wire.Responses, Usage: &u, ServiceTier: c[fTier]}
 	if apart {
 		reply.Dialect = wire.Anthropic
@@ -339,6 +345,9 @@ func (d *decoder) charge(r *Row) {
 		if r.Currency = currencyOf(d.cells[fCurrency]); r.Currency == "" {
 			d.fail(fCurrency, errors.New("is not a currency's code"))
 		}
+	}
+	if d.cells[fMultiplier] == "" && d.cells[fNote] != "" {
+		d.cells[fMultiplier] = groupRatio(d.cells[fNote])
 	}
 	if text := d.cells[fMultiplier]; text != d.ratio.text {
 		by, _ := d.amount(fMultiplier)

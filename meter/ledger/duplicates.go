@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
+	"time"
 
 	"github.com/shopspring/decimal"
 )
@@ -16,7 +18,7 @@ type seen struct {
 	seed  maphash.Seed
 	first map[uint64]sighting
 	files []*File
-	// weakIDs says that the ledger has given one id to different requests.
+	// weakIDs says that the ledger has given one short id to requests with other counts, or far apart.
 	weakIDs bool
 	// matched holds the record of each row, by line, when only recorded rows count.
 	matched map[sighting]match
@@ -29,11 +31,12 @@ type sighting struct {
 }
 
 func (s *seen) survey(bills []bill) {
-	counts := map[string]tokens{}
+	first := map[string]*bill{}
 	for i := range bills {
 		if b := &bills[i]; b.Kind == Request && b.ID != "" && len(b.ID) < uniqueID && !s.weakIDs {
-			earlier, ok := counts[b.ID]
-			s.weakIDs, counts[b.ID] = ok && earlier != tokensOf(b.Usage), tokensOf(b.Usage)
+			earlier := cmp.Or(first[b.ID], b)
+			first[b.ID] = earlier
+			s.weakIDs = tokensOf(earlier.Usage) != tokensOf(b.Usage) || b.Time.Sub(earlier.Time).Abs() > clockSlack*time.Second
 		}
 	}
 }

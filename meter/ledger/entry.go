@@ -118,6 +118,7 @@ const (
 	NoRow             Cause = "no_row"
 	RecordAddsCache   Cause = "record_adds_cache"
 	RecordProvisional Cause = "record_provisional"
+	RecordOmits       Cause = "record_omits"
 	RecordClock       Cause = "record_clock"
 )
 

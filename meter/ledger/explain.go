@@ -54,7 +54,7 @@ func (c *checker) explain(b *bill) bool {
 	for cause, cost := range b.mistakes() {
 		if b.fits(cost) || b.model.ratio != nil && b.fits(cost.Mul(*b.model.ratio)) {
 			// xAI's output leaves out reasoning, which a ledger need not show.
-			innocent := cause == CacheTwice && b.has(MayOmitCache) || cause == ReasoningTwice && b.model.family == "xai"
+			innocent := cause == CacheTwice && b.has(MayOmitCache) || cause == ReasoningTwice && (b.model.family == "xai" || b.has(MayOmitReasoning))
 			b.cause, b.sure = cause, !innocent
 			return true
 		}
@@ -100,6 +100,8 @@ func (b *bill) explainAlone() {
 		b.cause = Rounding
 	case b.roundedTo(&unit) && (ratio == nil || places(*ratio) > 2 || ratio.GreaterThan(decimal.NewFromInt(2))):
 		b.diagnosis = diagnosis{RoundedUp, &unit, true}
+	case b.searched():
+		b.cause = NotItemised
 	case ratio != nil && places(*ratio) <= 2:
 		b.diagnosis = diagnosis{WrongRate, ratio, true}
 	case b.Usage.CacheWrite == 0 && b.has(ShowsWrites) && b.overlaps():
@@ -111,9 +113,18 @@ func (b *bill) explainAlone() {
 	case ratio != nil:
 		b.diagnosis = diagnosis{WrongRate, ratio, true}
 	default:
-		// A list price may be out of date, and a day's two exports may cover different keys.
-		b.cause, b.sure = OffPrice, b.source == Contract && b.Kind != Invoice
+		b.explainByNothing()
 	}
+}
+
+// explainByNothing is for a difference that no mistake accounts for.
+func (b *bill) explainByNothing() {
+	if b.hides() || b.mayHide() || b.searched() {
+		b.diagnosis = diagnosis{cause: NotItemised}
+		return
+	}
+	// A list price may be out of date, and a day's two exports may cover different keys.
+	b.diagnosis = diagnosis{cause: OffPrice, sure: b.source == Contract && b.Kind != Invoice}
 }
 
 // ratio returns a short multiplier that turns the due into the charge, unless chance could easily supply one.
@@ -195,9 +206,9 @@ func commonRatio(bills []*bill) (best *decimal.Decimal, most int) {
 		if ratio == nil {
 			continue
 		}
-		fits := func(b *bill) bool { return b.scaledBy(*ratio) }
-		if n := count(bills, fits); n > most && slices.ContainsFunc(bills, func(b *bill) bool { return fits(b) && !b.isLong() }) {
-			best, most = ratio, n
+		fit := slices.DeleteFunc(slices.Clone(bills), func(b *bill) bool { return !b.scaledBy(*ratio) })
+		if len(fit) > most && various(fit) && count(fit, (*bill).isLong) < len(fit) {
+			best, most = ratio, len(fit)
 		}
 	}
 	return best, most
@@ -214,7 +225,7 @@ func commonUnit(bills []*bill) (best *decimal.Decimal, rounded []*bill) {
 	}
 	for _, unit := range []decimal.Decimal{decimal.New(1, -5), decimal.New(1, -4), decimal.New(1, -3), cent, decimal.NewFromBigInt(divisor, -finest)} {
 		fit := slices.DeleteFunc(slices.Clone(bills), func(b *bill) bool { return !b.roundedTo(&unit) })
-		if len(fit) > max(len(rounded), habit-1, len(bills)/2) {
+		if len(fit) > max(len(rounded), habit-1, len(bills)/2) && (isPowerOfTen(unit) || various(fit)) {
 			best, rounded = &unit, fit
 		}
 	}

@@ -61,6 +61,7 @@ const (
 	fUnitPrice
 	fUpstream
 	fSemantic
+	fNote
 	fModelRatio
 	fOutputRatio
 	fReadRatio
@@ -134,7 +135,7 @@ func formats() []format {
 	return []format{
 		{"new-api", []string{"quota", "model_name", "other type token_name"}, spellings{
 			// Users see the id modulo 1,024, so it is no key.
-			fNone: "id", fNested: "other", fType: "type", fImages: "image_output", fUpstream: "upstream_model_name",
+			fNone: "id", fNested: "other", fNote: "content", fType: "type", fImages: "image_output", fUpstream: "upstream_model_name",
 			fSemantic: "usage_semantic claude", fModelRatio: "model_ratio", fOutputRatio: "completion_ratio", fReadRatio: "cache_ratio",
 			fWriteRatio: "cache_creation_ratio_5m cache_creation_ratio", fWrite1hRatio: "cache_creation_ratio_1h", fImageRatio: "image_ratio", fModelPrice: "model_price",
 			fExtras: "expr_b64 tool_surcharges web_search file_search image_generation_call audio ws audio_input_seperate_price",

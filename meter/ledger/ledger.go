@@ -112,6 +112,10 @@ const (
 	Streamed
 	// Refused marks a failure that came with an HTTP error.
 	Refused
+	// NoCacheCount says that the ledger has no column for cache reads.
+	NoCacheCount
+	// MayOmitReasoning says that nothing shows the output to include the reasoning.
+	MayOmitReasoning
 )
 
 func (r *Row) has(s Shows) bool { return r.Shows&s != 0 }

@@ -140,3 +140,22 @@ func (b *bill) hides() bool {
 	}
 	return b.excess.IsPositive() && b.Charge.LessThanOrEqual(b.costAt(rates, u).Add(b.slack()))
 }
+
+// mayHide reports whether the row may leave out a whole kind of token, as Claude's input does the cache and Gemini's output its thoughts.
+func (b *bill) mayHide() bool {
+	_, cached := b.rates.Base[meter.CacheRead]
+	family := b.model.family
+	return b.excess.IsPositive() && (cached && b.has(NoCacheCount) && (family == "anthropic" || b.has(MayHoldCache)) ||
+		b.has(MayOmitReasoning) && b.Usage.Reasoning == 0 && (family == "google" || family == "xai"))
+}
+
+// searched reports whether the excess is the price of a few web searches, which the row does not count.
+func (b *bill) searched() bool {
+	const most = 20
+	search := b.cost(meter.Usage{WebSearches: 1}).Sub(b.cost(meter.Usage{}))
+	if b.Usage.WebSearches > 0 || !search.IsPositive() {
+		return false
+	}
+	n := b.excess.DivRound(search, 0)
+	return n.IsPositive() && n.IntPart() <= most && b.fits(b.due.Add(search.Mul(n)))
+}

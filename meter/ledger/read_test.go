@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,6 +74,7 @@ func summarise(text string, layout Layout) string {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const head, row = "model,prompt,output,cost\n", `{"model":"m","prompt":1200,"output":5,"cost":1.234}`
+	const stray = "unread a quotation mark is left open or out of place"
 	for _, c := range []struct {
 		text, want string
 		layout     Layout
@@ -87,7 +89,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{text: head + "m,many,5,1\nm,1.5,5,1\nm,1,5,0,25\n,1,5,1\nm,1\nm,1,5,1\n", want: `2 unread prompt: "many" is not a number; 3 unread prompt: "1.5" is not a whole number from 0 to 10 trillion; ` +
 			"4 unread it has 5 cells, and the header has 4; 5 unread it names no model; 6 unread it has 2 cells, and the header has 4; 7 1 5 1"},
 		{text: head + "m,1,5,1e999999999\n", want: `2 unread charge: "1e999999999" is not a number`},
-		{text: head + "\"m,1,5,1\nm,1,5,1\nm,1,5,1\n", want: "2 unread a quotation mark is left open, which spoils the lines up to 4"},
+		{text: head + "\"m,1,5,1\nm,1,5,1\nm,1,5,1\n", want: "2 " + stray + "; 3 1 5 1; 4 1 5 1"},
+		{text: head + "\n\"m,1,5,1\r\nm,2,5,1\r\n\r\n\"m\",3,5,1\r\nm,4,5,\"0.2", want: "3 " + stray + "; 4 2 5 1; 6 3 5 1; 7 " + stray},
+		{text: head + "\"m,1,5,1\nm,2,5,1\nm\",3,5,1\nm,4,5,1\n", want: "2 " + stray + "; 3 2 5 1; 4 3 5 1; 5 4 5 1"},
+		{text: "note," + head + "5\" disk,m,1,5,1\n\"two\nlines, really\",m,2,5,1\n,m,3,5,1", want: "2 1 5 1; 3 2 5 1; 5 3 5 1"},
 		{text: "Name,In,Out,Fee\nm,1200,5,25\n", layout: Layout{Columns: map[string]string{"model": "name", "prompt": "In", "output": "Out", "cents": "Fee"}}, want: "2 1200 5 0.25"},
 		{text: "Name,In,Out,Fee\nm,1200,5,25\n", want: `f: no column is known to hold the prompt, among "Name, In, Out, Fee": name it, as in --column prompt=NAME`},
 		{text: head, layout: Layout{Columns: map[string]string{"charge": "Fee"}}, want: `f: there is no column "Fee" among "model, prompt, output, cost"`},
@@ -105,6 +110,30 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		if got := summarise(c.text, c.layout); got != c.want {
 			t.Errorf("%q:\n got %s\nwant %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestStrayMarksLoseNoRow(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 50 {
+		text, marked := "model,prompt,output,cost\n", map[int]bool{}
+		const rows = 700
+		for line := 2; line < rows+2; line++ {
+			row := fmt.Sprintf("model,%d,5,1", line)
+			if at := r.IntN(len(row) * 100); at <= len(row) {
+				row, marked[line] = row[:at]+`"`+row[at:], true
+			}
+			text += row + "\n"
+		}
+		line := 1
+		for row, err := range table(text) {
+			if line++; err != nil || row.Line != line || !marked[line] && row.Usage.Input != int64(line) {
+				t.Fatalf("line %d was read as %+v, %v", line, row, err)
+			}
+		}
+		if line != rows+1 {
+			t.Fatalf("%d rows of %d", line-1, rows)
 		}
 	}
 }

@@ -47,6 +47,9 @@ type checker struct {
 
 	// The ledger's habits of rounding: to the nearest or the lower unit, and always up.
 	nearest, ceiling *decimal.Decimal
+	// causeless says that a difference has had no cause. markup is the last multiplier that was no tier's.
+	causeless bool
+	markup    *decimal.Decimal
 
 	records   *records
 	seen      seen
@@ -104,6 +107,7 @@ func (c *checker) diagnose(bills []bill) {
 			odd = append(odd, &bills[i])
 		}
 	}
+	defer c.discountChance(bills)
 	if len(odd) == 0 {
 		return
 	}
@@ -197,6 +201,9 @@ func (b *bill) judge(e *Entry) {
 		e.Standing, e.Cause, e.Due = Unchecked, NoCharge, &b.due
 	case b.cause == "" || b.cause == Rounding:
 		e.Standing, e.Cause, e.Due, e.Difference = Agrees, b.cause, &b.due, &b.excess
+	case b.mayBeTier:
+		e.Due, e.Difference = &b.due, &b.excess
+		e.stand(NotItemised, false)
 	default:
 		// A priority rate that the price leaves out is the very thing that LongPriority finds.
 		e.Due, e.Difference = &b.due, &b.excess
@@ -229,8 +236,11 @@ func (e *Entry) settle(standing Standing, cause Cause, due *decimal.Decimal) {
 }
 
 func (c *checker) checkRequest(b *bill, e *Entry) {
-	b.judge(e)
 	match := c.records.match(b)
+	if match.firm && match.shows&(Witnessed|ShowsTier) != 0 {
+		b.mayBeTier = false // the record has the tier
+	}
+	b.judge(e)
 	first, repeated := c.seen.add(b, match)
 	if repeated && match.recorded == nil {
 		c.checkRepeat(b, e, first)

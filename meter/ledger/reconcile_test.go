@@ -168,10 +168,11 @@ func TestSummaryKeepsUnderchargesApart(t *testing.T) {
 func TestDuplicates(t *testing.T) {
 	const head, ok, rest = "id,time,model,prompt,output,cost\n", "agrees 0.0024/0.0024; ", ",viewer,1000,100,0.0024\n"
 	for rows, want := range map[string]string{
-		"chatcmpl-0123456789,2026-03-14 08:00:00" + rest + "chatcmpl-0123456789,2026-03-14 08:00:01" + rest: ok + "overcharge duplicate 0.0024/0",
-		"chatcmpl-0123456789,2026-03-14 08:00:00" + rest + "chatcmpl-0123456789,2026-03-14 11:00:00" + rest: ok + "unexplained duplicate 0.0024/0",
-		",2026-03-14 08:00:00" + rest + ",2026-03-14 08:00:00" + rest:                                       ok + "unexplained duplicate 0.0024/0",
-		",2026-03-14 08:00:00" + rest + ",2026-03-14 08:00:01" + rest:                                       ok + "agrees 0.0024/0.0024",
+		"chatcmpl-0123456789,2026-03-14 08:00:00" + rest + "chatcmpl-0123456789,2026-03-14 08:00:01" + rest:    ok + "overcharge duplicate 0.0024/0",
+		"chatcmpl-0123456789,2026-03-14 08:00:00" + rest + "chatcmpl-0123456789,2026-03-14 11:00:00" + rest:    ok + "unexplained duplicate 0.0024/0",
+		",2026-03-14 08:00:00" + rest + ",2026-03-14 08:00:00" + rest:                                          ok + "unexplained duplicate 0.0024/0",
+		",2026-03-14 08:00:00" + rest + ",2026-03-14 08:00:01" + rest:                                          ok + "agrees 0.0024/0.0024",
+		"c-7,2026-03-14 08:00:00" + rest + "c-7,2026-03-14 08:00:30" + rest + "c-7,2026-03-14 08:05:00" + rest: ok + ok + "agrees 0.0024/0.0024",
 		// An id that different requests share proves nothing.
 		"c-7,2026-03-14 08:00:00,viewer,2,1,0.000012\nc-7,2026-03-14 08:00:00" + rest + "c-7,2026-03-14 08:00:01" + rest: "agrees 0.000012/0.000012; " + ok + "agrees 0.0024/0.0024",
 	} {
@@ -203,6 +204,7 @@ func TestRecords(t *testing.T) {
 		{"1000,0,300,0,0,,0.0042", "1000,900,300,0,0,,", "overcharge cache_as_input 0.0042/0.002985"},
 		{"1000,900,300,0,0,,0.002985", "1900,900,300,0,0,,", "misrecorded record_adds_cache 0.002985/0.002985"},
 		{"1000,0,100,0,0,,0.0024", "1000,0,1,0,0,,", "misrecorded record_provisional 0.0024/0.0024"},
+		{"2000,1000,100,0,0,,0.00255", "1000,0,100,0,0,,", "unexplained record_omits 0.00255/0.0024"},
 		// The ledger's output leaves out reasoning, and its charge is right.
 		{"1000,0,200,100,0,,0.0042", "1000,0,300,100,0,,", "agrees 0.0042/0.0042"},
 	} {

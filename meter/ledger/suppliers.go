@@ -24,7 +24,7 @@ func (d *decoder) newAPI(r *Row) {
 	default:
 		r.Kind = Other
 	}
-	r.Shows |= ShowsWrites | ShowsHours
+	r.note(ShowsWrites|ShowsHours, c[fModelRatio] != "" || c[fModelPrice] != "")
 	r.Upstream = c[fUpstream]
 	// Older versions do not say which convention a Claude row follows.
 	r.note(MayOmitCache, c[fSemantic] == "" && r.Usage.Prompt() > r.Usage.Input && strings.Contains(r.Model, "claude"))
@@ -36,6 +36,16 @@ func (d *decoder) newAPI(r *Row) {
 			d.stated[key] = r.Stated
 		}
 	}
+}
+
+// groupRatio reads one-api's note on a row, which is "模型倍率 1.25，分组倍率 1.50，…" or "倍率：1.25 × 1.50 × 4.00".
+func groupRatio(note string) string {
+	_, rest, found := strings.Cut(note, "分组")
+	if !found && strings.HasPrefix(note, "倍率：") {
+		_, rest, _ = strings.Cut(note, "×")
+	}
+	rest = strings.TrimLeft(rest, "倍率 ")
+	return rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789."))]
 }
 
 // ratios returns the rates that new-api's ratios stand for. A model ratio of 1 is a credit a token.

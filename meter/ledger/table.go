@@ -85,30 +85,7 @@ func (d *decoder) openTable(in *bufio.Reader, head []byte) (splitter, error) {
 	}
 	above := bytes.Count(head[:h.offset], []byte("\n"))
 	_, _ = in.Discard(h.offset) // it has been peeked
-	limited := &io.LimitedReader{R: in}
-	table := newTableReader(limited, h.separator)
-	return func() (record, error) {
-		for {
-			start := table.InputOffset()
-			limited.N = maxRow
-			cells, err := table.Read()
-			bad, isBad := errors.AsType[*csv.ParseError](err)
-			switch {
-			case limited.N == 0:
-				return record{}, fmt.Errorf("%w: is a quotation mark left open?", errRowSize)
-			case isBad && bad.Line > bad.StartLine:
-				return record{line: above + bad.StartLine, problem: fmt.Sprintf("a quotation mark is left open, which spoils the lines up to %d", above+bad.Line)}, nil
-			case isBad:
-				return record{line: above + bad.StartLine, problem: "a quotation mark is out of place"}, nil
-			case err != nil:
-				return record{}, err
-			case slices.Equal(cells, h.names) || !slices.ContainsFunc(cells, func(c string) bool { return strings.TrimSpace(c) != "" }):
-				continue
-			}
-			line, _ := table.FieldPos(0)
-			return record{line: above + line, size: int(table.InputOffset() - start), cells: cells}, nil
-		}
-	}, nil
+	return (&tableSplitter{header: h, tape: tape{in: in}, line: above + 1}).next, nil
 }
 
 func (d *decoder) useHeader(h header) error {

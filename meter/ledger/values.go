@@ -20,9 +20,8 @@ type style struct {
 	semicolons bool // so that a point may group thousands
 	dates      string
 	debits     bool // charges are negative
-	cacheApart bool
-	// reasoningApart holds the models whose output leaves out their reasoning.
-	reasoningApart map[string]bool
+	// The models whose prompt is seen to leave out their cache, and whose output their reasoning.
+	cacheApart, reasoningApart map[string]bool
 }
 
 // Bounds that keep a count times a rate, and sums of counts, in range.

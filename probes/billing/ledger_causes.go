@@ -79,7 +79,7 @@ func Describe(p probes.Phrases, standing ledger.Standing, cause ledger.Cause) (t
 	case ledger.NotCharged:
 		return p.Say("Not charged"), p.Say("The row has tokens, and a charge of nothing.")
 	case ledger.NotItemised:
-		return p.Say("Charged for something not itemised"), p.Say("The excess could be for cache writes, long prompts or tools, which this export does not count.")
+		return p.Say("Charged for something not itemised"), p.Say("The excess could be for the cache, reasoning, long prompts, tools or a service tier, which this export does not show.")
 	case ledger.OffPrice:
 		return p.Say("Differs from the price"), p.Say("No known mistake gives this charge. Check that the price is the one in force.")
 	case ledger.Rounding:
@@ -98,6 +98,8 @@ func Describe(p probes.Phrases, standing ledger.Standing, cause ledger.Cause) (t
 		return p.Say("Your records add the cache to the prompt"), p.Say("The prompt already includes it.")
 	case ledger.RecordProvisional:
 		return p.Say("Your records may keep a stream's first count"), p.Say("Only the last usage event of a stream is final.")
+	case ledger.RecordOmits:
+		return p.Say("Your records may leave out the cache or reasoning"), p.Say("They have none, and the ledger's other counts agree with them.")
 	case ledger.RecordClock:
 		return p.Say("Your records use another time zone"), p.Say("The totals agree once the periods are shifted.")
 	case ledger.NoPrice:
