@@ -61,7 +61,9 @@ type entrant struct {
 	// account holds the runs of all the lanes that share its account.
 	account []*Run
 	traits  scoring.Traits
-	peers   scoring.Profile
+	// report is the first run's, once it has its standing.
+	report *report.Report
+	peers  scoring.Profile
 	// doubted says why the lane needs a deeper run, if it does.
 	doubted string
 }
@@ -78,12 +80,14 @@ func setAmongPeers(peers []*entrant) report.ComparedModel {
 	m := report.ComparedModel{Model: peers[0].model(), Groups: [][]string{}}
 	var traits []scoring.Traits
 	var answers []scoring.Answers
-	for _, e := range peers {
-		e.traits = scoring.TraitsOf(e.first.Report().Results)
+	shareOffers(peers)
+	findings := make([][]probes.Finding, len(peers))
+	for i, e := range peers {
+		findings[i] = e.first.judge()
+		e.traits = scoring.TraitsOf(findings[i])
 		m.Lanes, traits = append(m.Lanes, e.Name), append(traits, e.traits)
 		answers = append(answers, reference.ShortAnswers(e.first.wholeCase()))
 	}
-	shareOffers(peers)
 	profile := scoring.NewProfile(traits)
 	if len(peers) >= scoring.FewestPeers {
 		m.Profile = profile
@@ -111,6 +115,9 @@ func setAmongPeers(peers []*entrant) report.ComparedModel {
 		}
 		m.Groups = append(m.Groups, names)
 	}
+	for i, e := range peers {
+		e.report = e.first.report(findings[i])
+	}
 	return m
 }
 
@@ -132,7 +139,7 @@ func shareOffers(peers []*entrant) {
 
 // doubt returns why the lane needs a deeper run, or "".
 func (e *entrant) doubt() string {
-	say, r := e.first.phrases.Say, e.first.Report()
+	say, r := e.first.phrases.Say, e.report
 	switch {
 	case r.Depth == probes.Forensic || len(r.Verdict.Gates) > 0 && !e.first.standing.Outlier():
 		return ""
@@ -148,17 +155,18 @@ func (e *entrant) doubt() string {
 
 // result lets the deeper run decide, unless it could not tell or only the first one failed the lane.
 func (e *entrant) result() report.ComparedLane {
-	first := e.first.Report()
+	first := e.report
 	lane := report.ComparedLane{
 		Name: e.Name, Host: first.Host, Model: e.model(), Traits: e.traits, Standing: *e.first.standing, Spent: first.Spent, Report: first,
 	}
 	if len(e.deeper.transcript.Exchanges) > 0 {
 		// More questions measure accuracy better. Length is only comparable on the same ones.
-		traits, standing := scoring.TraitsOf(e.deeper.Report().Results), lane.Standing
+		findings := e.deeper.judge()
+		traits, standing := scoring.TraitsOf(findings), lane.Standing
 		delete(traits, scoring.Words)
 		standing.Positions = e.peers.Place(traits)
 		e.deeper.Among(&standing)
-		deeper := e.deeper.Report()
+		deeper := e.deeper.report(findings)
 		lane.Deeper, lane.Spent, lane.Other = e.doubted, first.Spent.Plus(deeper.Spent), deeper
 		was, is := first.Verdict, deeper.Verdict
 		if is.Outcome != scoring.Inconclusive && (was.Outcome != scoring.Fail || is.Outcome == scoring.Fail && is.ExitCode >= was.ExitCode) {

@@ -105,7 +105,7 @@ type Config struct {
 
 	// Progress is called, one call at a time, as a round of requests begins and as each ends.
 	Progress func(Progress)
-	// Checkpoint is given [Run.State] every few requests. Its error ends the run.
+	// Checkpoint is given [Run.State] every few requests, and when the run is cut short. Its error ends the run.
 	Checkpoint func(state []byte) error
 }
 

@@ -18,12 +18,23 @@ import (
 
 // Report judges the exchanges so far. A step that was not sent counts neither
 // for the lane nor against it.
-func (r *Run) Report() *report.Report {
+func (r *Run) Report() *report.Report { return r.report(r.judge()) }
+
+func (r *Run) judge() []probes.Finding {
+	findings := make([]probes.Finding, len(r.probes))
+	for i := range r.probes {
+		findings[i] = r.probes[i].Judge(r.caseFor(&r.probes[i]))
+	}
+	return findings
+}
+
+// report sums up what judge found.
+func (r *Run) report(findings []probes.Finding) *report.Report {
 	p := r.plan
 	out := &report.Report{
 		SchemaVersion: report.SchemaVersion, ToolVersion: Version(), Lang: r.lang, StartedAt: p.Started,
 		BaseURL: p.Address, Protocol: p.Dialect, Model: p.Model, ClaimedModel: p.Claimed, Depth: p.Depth, Seed: p.Seed,
-		Skipped: []string{}, Unselected: r.unselected, Spent: r.transcript.Spent(), Plan: p.Public(), Policy: r.policy,
+		Results: slices.Clip(findings), Skipped: []string{}, Unselected: r.unselected, Spent: r.transcript.Spent(), Plan: p.Public(), Policy: r.policy,
 	}
 	out.RequestCount = out.Spent.Requests
 	if u, err := url.Parse(p.Address); err == nil {
@@ -32,10 +43,8 @@ func (r *Run) Report() *report.Report {
 	first, last := r.transcript.Span(p.Started)
 	out.FinishedAt, out.DurationMS = last.Truncate(time.Second), last.Sub(first).Milliseconds()
 
-	for i := range r.probes {
+	for i, f := range findings {
 		probe := &r.probes[i]
-		f := probe.Judge(r.caseFor(probe))
-		out.Results = append(out.Results, f)
 		if probe.ID == reference.ID {
 			if evidence := reference.Recorded(r.transcript); evidence != nil {
 				out.Reference = reference.Summarise(new(r.caseFor(probe)), evidence)

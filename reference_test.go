@@ -3,12 +3,14 @@ package llmverify_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/internal/sim"
@@ -191,5 +193,33 @@ func BenchmarkForensicRunAgainstAReference(b *testing.B) {
 	for b.Loop() {
 		lane, _ := sim.New(sim.Config{Model: flagship, Tier: "large", Behaviours: closed})
 		audit(b, llmverify.Config{Lane: llmverify.Lane{URL: "http://lane.test", Model: flagship}, Transport: lane.Transport(), Reference: f, Depth: probes.Forensic, Seed: new(uint64(1))})
+	}
+}
+
+func TestAnEnrolmentCarriesOnFromItsCheckpoint(t *testing.T) { synctest.Test(t, testCarryingOn) }
+
+func testCarryingOn(t *testing.T) {
+	e := llmverify.Enrolment{Requests: 150}
+	want, err := llmverify.Enrol(t.Context(), simulated(t, sim.Config{Seed: 1}), e)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var saved []byte
+	cfg := simulated(t, sim.Config{Seed: 1})
+	cfg.Limits.Requests, cfg.Checkpoint = 100, func(state []byte) error { saved = state; return nil }
+	if _, err := llmverify.Enrol(t.Context(), cfg, e); err == nil {
+		t.Fatal("an enrolment that met its limit made a reference")
+	}
+	cfg.Limits.Requests, cfg.Seed = 0, nil
+	run, err := llmverify.StartEnrolment(cfg, e)
+	if err == nil {
+		err = errors.Join(run.Restore(saved), run.Finish(t.Context()))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := must(t, run.Reference)
+	if got.Created = want.Created; got.Hash() != want.Hash() {
+		t.Errorf("the reference holds %s, and one made in one go %s", got.Contents(), want.Contents())
 	}
 }

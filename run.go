@@ -42,6 +42,7 @@ type Run struct {
 	usual      int
 	progress   func(Progress)
 	checkpoint func([]byte) error
+	nextSave   time.Time
 	catalogs   claims.Catalogs
 	sources    claims.Sources
 	ledger     *Ledger

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/llmverify/llm-verify/probes"
 )
@@ -46,22 +47,34 @@ func (r *Run) Restore(data []byte) error {
 	return nil
 }
 
-// checkpointEvery is how many steps a crash can lose.
-const checkpointEvery = 32
+// A run is saved every checkpointEvery steps. A long run against a fast lane would
+// spend most of its time on that, so it works workPerSave times as long as its last save took.
+const checkpointEvery, workPerSave = 32, 20
 
 func (r *Run) sendAndSave(ctx context.Context, steps []probes.Step) error {
 	if r.checkpoint == nil {
 		return r.Send(ctx, steps)
 	}
 	for some := range slices.Chunk(steps, checkpointEvery) {
-		sent := r.Send(ctx, some)
-		state, err := r.State()
-		if err == nil {
-			err = r.checkpoint(state)
+		if err := r.Send(ctx, some); err != nil || r.Stopped() != "" {
+			return cmp.Or(r.save(), err)
 		}
-		if err != nil || sent != nil || r.Stopped() != "" {
-			return cmp.Or(err, sent)
+		if time.Now().Before(r.nextSave) {
+			continue
+		}
+		if err := r.save(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *Run) save() error {
+	start := time.Now()
+	state, err := r.State()
+	if err == nil {
+		err = r.checkpoint(state)
+	}
+	r.nextSave = time.Now().Add(workPerSave * time.Since(start))
+	return err
 }
