@@ -7,6 +7,7 @@
 package evidence
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -54,6 +55,8 @@ type Check struct {
 	Warning bool `json:"warning,omitempty"`
 	// Why may quote the seller, so escape it wherever it is shown.
 	Why string `json:"why"`
+
+	reason *reason
 }
 
 // Checks lists checks in the order in which they were made.
@@ -77,7 +80,15 @@ func (c *Checks) Unsure(name, format string, args ...any) {
 }
 
 func (c *Checks) add(name string, outcome Outcome, warning bool, format string, args []any) {
-	*c = append(*c, Check{Name: name, Outcome: outcome, Warning: warning, Why: fmt.Sprintf(format, args...)})
+	*c = append(*c, Check{Name: name, Outcome: outcome, Warning: warning, Why: fmt.Sprintf(format, args...), reason: &reason{format, args}})
+}
+
+// Err returns the check's reason, to quote in another's.
+func (c Check) Err() error {
+	if c.reason == nil {
+		return errors.New(c.Why)
+	}
+	return c.reason
 }
 
 // Get returns the check of that name, which is NotChecked if the list lacks it.

@@ -33,7 +33,7 @@ func TestNothingUnsetPasses(t *testing.T) {
 
 	data, _ := json.Marshal(checks)
 	var back evidence.Checks
-	if err := json.Unmarshal(data, &back); err != nil || !slices.Equal(back, checks) {
+	if err := json.Unmarshal(data, &back); err != nil || !slices.Equal(back.In(nil), checks.In(nil)) {
 		t.Errorf("%s came back as %v, %v", data, back, err)
 	}
 	if err := json.Unmarshal([]byte(`[{"outcome":"ok"}]`), &back); err == nil {
@@ -78,5 +78,19 @@ func TestGet(t *testing.T) {
 		if !strings.Contains(got, c.want) || evidence.IsNotFound(err) != (c.want == "HTTP 404") {
 			t.Errorf("%s: got %q, want %q", c.url, got, c.want)
 		}
+	}
+}
+
+func TestChecksInAnotherLanguage(t *testing.T) {
+	var checks evidence.Checks
+	checks.Fail("chain", "key %s says: %v", "chain", evidence.Reason("event %d was altered", 3))
+	checks.Pass("other", "left as %q", "it is")
+	phrases := map[string]string{"chain": "链", "key %s says: %v": "%[2]v（%[1]s）", "event %d was altered": "事件 %d 被改动"}
+	got := checks.In(phrases)
+	if got[0].Why != "事件 3 被改动（chain）" || got[0].Name != "chain" || got[0].Title(phrases) != "链" || got[1].Why != `left as "it is"` {
+		t.Errorf("%+v", got)
+	}
+	if checks[0].Why != "key chain says: event 3 was altered" {
+		t.Errorf("the English is %q", checks[0].Why)
 	}
 }

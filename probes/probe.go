@@ -11,8 +11,6 @@
 // Probes that ask for steps with the same id share one exchange.
 package probes
 
-import "slices"
-
 // A Probe is one question about a lane, and the rule that answers it.
 type Probe struct {
 	// ID names the result. People pin it in CI, so it never changes.
@@ -108,10 +106,7 @@ func (p *Probe) Judge(c Case) Finding {
 	if f.Remedy == "" && (f.Status == Warn || f.Status == Fail) {
 		f.Remedy = c.Say(p.Remedy)
 	}
-	f.Checks = slices.Clone(f.Checks)
-	for i := range f.Checks {
-		f.Checks[i].Why = c.Say(f.Checks[i].Why)
-	}
+	f.Checks = f.Checks.In(c.Phrases)
 	if f.Exchanges == nil {
 		for _, x := range c.cited {
 			f.Exchanges = append(f.Exchanges, x.Step)

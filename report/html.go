@@ -168,6 +168,9 @@ func (p *page) Checked(c evidence.Check) templates.Badge {
 	return templates.Status(p.phrases, probes.Skip)
 }
 
+// CheckTitle returns a check's name in the page's language.
+func (p *page) CheckTitle(c evidence.Check) string { return c.Title(p.phrases) }
+
 // A ladder is the trust tiers, and the one that the evidence supports.
 type ladder struct {
 	*probes.Finding

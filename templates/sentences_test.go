@@ -122,14 +122,30 @@ func (f *finder) inCode(n ast.Node, positions map[string]int) {
 	}
 }
 
-// inEvidence finds the reasons of checks that hold no values.
+// inEvidence finds the names and the reasons of checks.
 func (f *finder) inEvidence(n ast.Node) {
-	call, ok := n.(*ast.CallExpr)
-	if !ok || len(call.Args) != 2 || !slices.Contains([]string{"Pass", "Warn", "Fail", "Skip", "Unsure"}, name(call.Fun)) {
-		return
+	var texts []ast.Expr
+	switch n := n.(type) {
+	case *ast.ValueSpec:
+		if strings.HasPrefix(n.Names[0].Name, "Check") {
+			texts = n.Values
+		}
+	case *ast.CallExpr:
+		switch name(n.Fun) {
+		case "Pass", "Warn", "Fail", "Skip", "Unsure", "result", "undone", "verdict":
+			if types.ExprString(n.Fun) != "slog.Warn" {
+				texts = n.Args[:min(2, len(n.Args))]
+			}
+		case "require":
+			texts = n.Args[1:3]
+		case "Reason":
+			texts = n.Args[:1]
+		}
 	}
-	if _, fixed := f.text(call.Args[1]); fixed {
-		f.add(call.Args[1])
+	for _, text := range texts {
+		if _, fixed := f.text(text); fixed {
+			f.add(text)
+		}
 	}
 }
 

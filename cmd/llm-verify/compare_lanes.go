@@ -228,6 +228,7 @@ type listedLane struct {
 	Lane          laneFlags      `embed:""`
 	Test          testFlags      `embed:""`
 	Against       referenceFlags `embed:""`
+	Signed        evidenceFlags  `embed:""`
 	Sending       sendingFlags   `embed:""`
 }
 
@@ -292,6 +293,7 @@ func listedEntry(ctx context.Context, s settings, dir string, flags map[string][
 	for name, path := range map[string]*string{
 		"ca-file": &l.Lane.CAFile, "tokenizer": &l.Test.Tokenizer, "tensorseed-config": &l.Test.Catalogs.TensorseedConfig,
 		"reference": &l.Against.Reference, "prices": &l.Sending.Prices,
+		"tdx-policy": &l.Signed.TDX.TDXPolicy, "collateral": &l.Signed.Sources.Collateral.Collateral,
 	} {
 		if len(flags[name]) > 0 && *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
@@ -303,6 +305,9 @@ func listedEntry(ctx context.Context, s settings, dir string, flags map[string][
 		return e, err
 	}
 	if err := l.Test.apply(&e.Config); err != nil {
+		return e, err
+	}
+	if err := l.Signed.apply(ctx, &e.Config); err != nil {
 		return e, err
 	}
 	err = l.Against.apply(ctx, s, &e.Config)

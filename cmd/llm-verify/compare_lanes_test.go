@@ -21,6 +21,16 @@ func lanesOf(t *testing.T, dir, file string) (llmverify.Comparison, error) {
 	return f.comparison(t.Context(), nil, dir)
 }
 
+func TestLanesTakeEvidenceSettings(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte("tcb_statuses: [UpToDate]\n"), 0o600))
+	c, err := lanesOf(t, dir, oneLane+"    verifiers: [seal-node]\n    require_verifier: true\n    tdx_policy: policy.yaml\n")
+	check(t, err)
+	if pins := c.Lanes[0].Config.Pins; !pins.Verifiers.Require || len(pins.Verifiers.Verifiers) != 1 || len(pins.TDX.Statuses) != 1 {
+		t.Errorf("%+v", pins)
+	}
+}
+
 func TestLanesAsPeopleWriteThem(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "trust.toml"), nil, 0o600))

@@ -43,9 +43,11 @@ func (c *weightsCheckCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if !c.NoHub {
-		if k.Hub, err = hubAt(c.Hub.Hub); err != nil {
+		hub, err := hubAt(c.Hub.Hub)
+		if err != nil {
 			return err
 		}
+		k.Hub, k.Cards = hub, hub.Card
 	}
 	model := strings.TrimSpace(c.Model)
 	if model == "" {

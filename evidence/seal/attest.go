@@ -105,7 +105,7 @@ func (a *attestation) fresh(ctx context.Context, c *evidence.Checks) {
 	}
 	switch failure, failed := checks.Failure(); {
 	case failed:
-		c.Fail(CheckFresh, "the fresh quote: %s", failure.Why)
+		c.Fail(CheckFresh, "the fresh quote: %v", failure.Err())
 	case checks.Require(tdx.CheckSignature) != evidence.Passed:
 		c.Unsure(CheckFresh, "the fresh quote could not be verified")
 	case !strings.EqualFold(a.Fresh.Evidence.Nonce, hex.EncodeToString(a.Nonce[:])) || q.ReportData != reportData(a.Boot, a.Nonce) || a.Fresh.bound != a.Boot.bound:

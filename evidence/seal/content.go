@@ -61,9 +61,9 @@ func (e Evidence) response(c *evidence.Checks) {
 		c.Skip(CheckResponse, "the response was not given")
 		return
 	}
-	held, what := Digest(e.Response.covered), "every byte of the response"
+	held, what := Digest(e.Response.covered), evidence.Reason("every byte of the response")
 	if !e.Receipt.FromNode() {
-		held, what = e.Response.TextHash(), "the response's text; reasoning and tool calls are outside this hash"
+		held, what = e.Response.TextHash(), evidence.Reason("the response's text; reasoning and tool calls are outside this hash")
 	}
 	switch held = tdx.BareHash(held); {
 	case signed == "":
@@ -72,18 +72,18 @@ func (e Evidence) response(c *evidence.Checks) {
 		c.Unsure(CheckResponse, reencodedWhy)
 	case held == signed:
 		c.Pass(CheckResponse, "the receipt covers %s", what)
-	case e.breach() != "":
+	case e.breach() != nil:
 		// The specification puts this check before the chain's, which knows more.
-		c.Fail(CheckResponse, "the text is not what was signed: %s", e.breach())
+		c.Fail(CheckResponse, "the text is not what was signed: %v", e.breach())
 	default:
 		c.Fail(CheckResponse, "the response is not what was signed: the receipt has %.16q, and this one hashes to %.16q", signed, held)
 	}
 }
 
-func (e Evidence) breach() string {
+func (e Evidence) breach() error {
 	v2 := e.Receipt.V2
 	if v2 == nil || v2.Response.Chain == "" || !e.Response.stream {
-		return ""
+		return nil
 	}
 	return e.Response.breach(v2.RID, v2.Response.Chain)
 }
@@ -97,8 +97,8 @@ func (e Evidence) chain(c *evidence.Checks) {
 	case e.reencoded() || !e.Response.stream:
 		c.Unsure(CheckChain, reencodedWhy)
 	default:
-		if breach := e.breach(); breach != "" {
-			c.Fail(CheckChain, "%s", breach)
+		if breach := e.breach(); breach != nil {
+			c.Fail(CheckChain, "%v", breach)
 			return
 		}
 		c.Pass(CheckChain, "all %d events lead to the signed head", len(e.Response.events))

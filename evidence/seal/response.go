@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/wire"
 )
 
@@ -191,7 +192,7 @@ func RequestHash(body []byte) (string, error) {
 
 // breach compares the stream with the chain that a receipt signs, and says
 // where they first part. It returns "" if they agree.
-func (r *Response) breach(rid, head string) string {
+func (r *Response) breach(rid, head string) error {
 	chain := NewChain(rid)
 	for _, l := range r.links {
 		first := chain.events + 1
@@ -204,23 +205,23 @@ func (r *Response) breach(rid, head string) string {
 		number, _, _ := bytes.Cut([]byte(l.comment[len(linkPrefix):]), []byte(" "))
 		switch sent, _ := strconv.Atoi(string(number)); {
 		case sent > l.after:
-			return fmt.Sprintf("event %d is missing", first)
+			return evidence.Reason("event %d is missing", first)
 		case first < l.after:
-			return fmt.Sprintf("one of events %d to %d was altered or added", first, l.after)
+			return evidence.Reason("one of events %d to %d was altered or added", first, l.after)
 		}
-		return fmt.Sprintf("event %d was altered", l.after)
+		return evidence.Reason("event %d was altered", l.after)
 	}
 	linked := chain.events
 	for ; chain.events < len(r.events); chain.Add(r.events[chain.events]) {
 		if chain.Head() == head {
-			return fmt.Sprintf("event %d was added after the signed end", chain.events+1)
+			return evidence.Reason("event %d was added after the signed end", chain.events+1)
 		}
 	}
 	switch {
 	case chain.Head() == head:
-		return ""
+		return nil
 	case linked > 0:
-		return fmt.Sprintf("the stream was cut after event %d, or rewritten together with its chain comments", linked)
+		return evidence.Reason("the stream was cut after event %d, or rewritten together with its chain comments", linked)
 	}
-	return "the stream was cut or altered, and has no chain comments to show where"
+	return evidence.Reason("the stream was cut or altered, and has no chain comments to show where")
 }

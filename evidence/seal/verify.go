@@ -9,7 +9,6 @@ package seal
 import (
 	"context"
 	"crypto/ed25519"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -189,8 +188,8 @@ func (v *Verifier) claims(c *evidence.Checks, e Evidence) {
 		c.Fail(CheckSimulated, "the receipt is from a node in development mode, which no hardware protects")
 		return
 	}
-	if fault := v.contradiction(e); fault != "" {
-		c.Fail(CheckClaims, "%s", fault)
+	if fault := v.contradiction(e); fault != nil {
+		c.Fail(CheckClaims, "%v", fault)
 		return
 	}
 	switch {
@@ -203,24 +202,24 @@ func (v *Verifier) claims(c *evidence.Checks, e Evidence) {
 	}
 }
 
-func (v *Verifier) contradiction(e Evidence) string {
+func (v *Verifier) contradiction(e Evidence) error {
 	r, leaves := e.Receipt, e.Receipt.Leaves()
 	misstated := func(stated string, leaf Hash) bool { return stated != "" && !strings.EqualFold(stated, leaf.String()) }
 	if r.V1 != nil && misstated(r.V1.leaf, leaves[0]) || r.V2 != nil && misstated(r.V2.leaf, leaves[len(leaves)-1]) {
-		return "the stated leaf is not the hash of the signed bytes"
+		return evidence.Reason("the stated leaf is not the hash of the signed bytes")
 	}
 	if r.V2 != nil && len(r.V2.view) > 0 {
 		if view, _ := Canonical(r.V2.view); !slices.Equal(view, r.V2.decoded) {
-			return "the JSON claims differ from the signed COSE payload"
+			return evidence.Reason("the JSON claims differ from the signed COSE payload")
 		}
 	}
 	switch {
 	case r.V1 != nil && r.V2 != nil && r.V1.ID != r.V2.RID:
-		return fmt.Sprintf("the v1 receipt is %.80q and the v2 receipt is %.80q", r.V1.ID, r.V2.RID)
+		return evidence.Reason("the v1 receipt is %.80q and the v2 receipt is %.80q", r.V1.ID, r.V2.RID)
 	case r.FromNode() && e.Node != nil && r.V1.ModelDigest != e.Node.Boot.Bindings.ModelDigest:
-		return fmt.Sprintf("the receipt names the model %.71q, and the attestation binds %.71q", r.V1.ModelDigest, e.Node.Boot.Bindings.ModelDigest)
+		return evidence.Reason("the receipt names the model %.71q, and the attestation binds %.71q", r.V1.ModelDigest, e.Node.Boot.Bindings.ModelDigest)
 	case r.FromNode() && v.ModelDigest != "" && tdx.BareHash(r.V1.ModelDigest) != tdx.BareHash(v.ModelDigest):
-		return fmt.Sprintf("the receipt names the model %.71q, not the one you pinned", r.V1.ModelDigest)
+		return evidence.Reason("the receipt names the model %.71q, not the one you pinned", r.V1.ModelDigest)
 	}
-	return ""
+	return nil
 }

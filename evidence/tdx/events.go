@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/llmverify/llm-verify/evidence"
 )
 
 // RuntimeEvent is the type of the events that dstack extends RTMR3 with.
@@ -106,7 +108,7 @@ func (l Log) compose() (string, error) {
 		}
 	}
 	if len(hashes) != 1 {
-		return "", fmt.Errorf("the boot logged %d compose-hash events, not one", len(hashes))
+		return "", evidence.Reason("the boot logged %d compose-hash events, not one", len(hashes))
 	}
 	return hashes[0], nil
 }

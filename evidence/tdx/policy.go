@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -123,7 +122,7 @@ func replay(q *Quote, log Log) (compose string, err error) {
 	for i, r := range registers {
 		// A log may leave the boot events out.
 		if r != q.RTMR[i] && (i == 3 || r != Register{}) {
-			return "", fmt.Errorf("the log does not replay to RTMR%d", i)
+			return "", evidence.Reason("the log does not replay to RTMR%d", i)
 		}
 	}
 	return log.compose()
@@ -139,7 +138,7 @@ func (p Policy) compose(c *evidence.Checks, measured, file string) {
 		return
 	}
 	if sum := sha256.Sum256([]byte(file)); file != "" && hex.EncodeToString(sum[:]) != measured {
-		c.Fail(CheckCompose, "the published compose file hashes to %x, and the hardware measured %.64s", sum, measured)
+		c.Fail(CheckCompose, "the published compose file hashes to %s, and the hardware measured %.64s", hex.EncodeToString(sum[:]), measured)
 		return
 	}
 	switch {
@@ -171,7 +170,7 @@ func pinsImages(appCompose string) error {
 		return fmt.Errorf("read the compose file: %w", err)
 	}
 	if len(docker.Services) == 0 {
-		return errors.New("the compose file names no services")
+		return evidence.Reason("the compose file names no services")
 	}
 	var loose []string
 	for name, service := range docker.Services {
@@ -181,7 +180,7 @@ func pinsImages(appCompose string) error {
 		}
 	}
 	if len(loose) > 0 {
-		return fmt.Errorf("the image of service %.60q is not pinned by digest", slices.Min(loose))
+		return evidence.Reason("the image of service %.60q is not pinned by digest", slices.Min(loose))
 	}
 	return nil
 }

@@ -3,12 +3,13 @@ package tdx
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/google/go-tdx-guest/pcs"
+
+	"github.com/llmverify/llm-verify/evidence"
 )
 
 // A Status is Intel's word on a component's patch level.
@@ -27,12 +28,11 @@ type level struct {
 	advisories []string
 }
 
-func (l level) String() string {
-	text := fmt.Sprintf("the %s is %s", l.component, l.status)
-	if len(l.advisories) > 0 {
-		text += " (" + strings.Join(l.advisories, ", ") + ")"
+func (l level) reason() error {
+	if len(l.advisories) == 0 {
+		return evidence.Reason("the %s is %s", l.component, l.status)
 	}
-	return text
+	return evidence.Reason("the %s is %s (%s)", l.component, l.status, strings.Join(l.advisories, ", "))
 }
 
 // levels finds the status of the platform, the TDX module and the quoting
@@ -45,7 +45,7 @@ func (f *intelFacts) levels(q *Quote) (levels []level, err error) {
 		if i >= 0 {
 			levels = append(levels, level{component, list[i].TcbStatus, list[i].AdvisoryIDs})
 		} else if err == nil {
-			err = fmt.Errorf("no TCB level matches the %s", component)
+			err = evidence.Reason("no TCB level matches the %s", component)
 		}
 	}
 	body, platform := q.v4.GetTdQuoteBody(), q.platform.TCB
@@ -58,14 +58,14 @@ func (f *intelFacts) levels(q *Quote) (levels []level, err error) {
 			return strings.EqualFold(m.ID, fmt.Sprintf("TDX_%02X", major))
 		})
 		if i < 0 {
-			return nil, fmt.Errorf("the collateral knows no TDX module of version %d", major)
+			return nil, evidence.Reason("the collateral knows no TDX module of version %d", major)
 		}
 		m := f.tcb.TdxModuleIdentities[i]
 		module = pcs.TdxModule{Mrsigner: m.Mrsigner, Attributes: m.Attributes, AttributesMask: m.AttributesMask}
 		add("TDX module", m.TcbLevels, func(t pcs.Tcb) bool { return uint32(svn[0]) >= t.Isvsvn })
 	}
 	if !bytes.Equal(body.GetMrSignerSeam(), module.Mrsigner.Bytes) || !masked(body.GetSeamAttributes(), module.AttributesMask, module.Attributes) {
-		return nil, errors.New("the TDX module is not Intel's")
+		return nil, evidence.Reason("the TDX module is not Intel's")
 	}
 	add("platform", f.tcb.TcbLevels, func(t pcs.Tcb) bool {
 		return platform.PCESvn >= t.Pcesvn && atLeast(platform.CPUSvnComponents, t.SgxTcbcomponents, 0) && atLeast(svn, t.TdxTcbcomponents, skip)
@@ -75,7 +75,7 @@ func (f *intelFacts) levels(q *Quote) (levels []level, err error) {
 	if !bytes.Equal(report.GetMrSigner(), want.Mrsigner.Bytes) || report.GetIsvProdId() != uint32(want.IsvProdID) ||
 		!masked(report.GetAttributes(), want.AttributesMask, want.Attributes) ||
 		!masked(binary.LittleEndian.AppendUint32(nil, report.GetMiscSelect()), want.MiscselectMask, want.Miscselect) {
-		return nil, errors.New("the quoting enclave is not Intel's")
+		return nil, evidence.Reason("the quoting enclave is not Intel's")
 	}
 	add("quoting enclave", want.TcbLevels, func(t pcs.Tcb) bool { return report.GetIsvSvn() >= t.Isvsvn })
 	return levels, err

@@ -217,18 +217,20 @@ func (a *appraisal) tcb(c *evidence.Checks) {
 		c.Fail(CheckTCB, "%v", err)
 		return
 	}
-	var reservations []string
+	var reservations error
 	for _, level := range levels {
 		if !a.accepts(level.status) {
-			c.Fail(CheckTCB, "%s", level)
+			c.Fail(CheckTCB, "%v", level.reason())
 			return
 		}
-		if level.status != UpToDate {
-			reservations = append(reservations, level.String())
+		if level.status != UpToDate && reservations == nil {
+			reservations = level.reason()
+		} else if level.status != UpToDate {
+			reservations = evidence.Reason("%v; %v", reservations, level.reason())
 		}
 	}
-	if len(reservations) > 0 {
-		c.Warn(CheckTCB, "%s", strings.Join(reservations, "; "))
+	if reservations != nil {
+		c.Warn(CheckTCB, "%v", reservations)
 		return
 	}
 	c.Pass(CheckTCB, "the platform, its TDX module and the quoting enclave are UpToDate")

@@ -79,20 +79,20 @@ func (c checker) require(required bool, name, format string, args ...any) {
 // document checks the claim against itself, and reports whether its contents can be relied on.
 func (c checker) document() bool {
 	claim := c.claim
-	skip := func(why string, names ...string) bool {
+	skip := func(why error, names ...string) bool {
 		for _, name := range names {
-			c.Checks.Skip(name, "not checked: %s", why)
+			c.Checks.Skip(name, "not checked: %v", why)
 		}
 		return false
 	}
 	if err := claim.checkHash(); err != nil {
 		c.Checks.Fail("claim_sha256", "%v", err)
-		return skip("claim_sha256 does not match", "claim_fields", "expiry", "wallet_signature")
+		return skip(evidence.Reason("claim_sha256 does not match"), "claim_fields", "expiry", "wallet_signature")
 	}
 	c.Checks.Pass("claim_sha256", "%s is the hash of the claim's contents", claim.SHA256)
 	if err := claim.checkFields(); err != nil {
 		c.Checks.Fail("claim_fields", "%v", err)
-		return skip("a field is not valid", "expiry", "wallet_signature")
+		return skip(evidence.Reason("a field is not valid"), "expiry", "wallet_signature")
 	}
 	c.Checks.Pass("claim_fields", "the response key, model id, wallet and times are well formed")
 
@@ -169,6 +169,10 @@ func (c checker) revocation(ctx context.Context) {
 		record = c.Checks.Skip
 	case status.Status == Pending || status.Ignored > 0:
 		record = c.Checks.Warn
+	}
+	if status.Status == NotRevoked && status.Ignored == 0 {
+		c.Checks.Pass("revocation", "not revoked in %s", status.Lists)
+		return
 	}
 	record("revocation", "%s", status.Detail)
 }

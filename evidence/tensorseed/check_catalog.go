@@ -8,13 +8,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/llmverify/llm-verify/evidence"
 	"github.com/llmverify/llm-verify/evidence/tensorseed/catalog"
 )
 
 // catalog ties the claim to real files: without it a claim is only consistent with itself.
 func (c checker) catalog(ctx context.Context) {
 	stated := c.claim.Catalog
-	cat, err := (*catalog.Catalog)(nil), errors.New("no catalog was given")
+	cat, err := (*catalog.Catalog)(nil), evidence.Reason("no catalog was given")
 	switch {
 	case stated.Name == "":
 		err = ErrNotPinned
@@ -84,7 +85,7 @@ func (c checker) catalog(ctx context.Context) {
 // include what the entrypoint loads.
 func matchFiles(m *catalog.Manifest, entrypoint Entrypoint, files []catalog.File) error {
 	if len(files) == 0 {
-		return errors.New("no file of the manifest is listed")
+		return evidence.Reason("no file of the manifest is listed")
 	}
 	signed, listed := map[catalog.File]bool{}, map[string]bool{}
 	for _, f := range m.Files {
@@ -106,7 +107,7 @@ func matchFiles(m *catalog.Manifest, entrypoint Entrypoint, files []catalog.File
 		}
 	}
 	if i := slices.IndexFunc(needed, func(path string) bool { return !listed[path] }); i >= 0 {
-		return fmt.Errorf("the engine loads %s, which is not among the files", needed[i])
+		return evidence.Reason("the engine loads %s, which is not among the files", needed[i])
 	}
 	return nil
 }

@@ -274,9 +274,9 @@ func (k Revocations) Status(c *Claim, now time.Time) RevocationStatus {
 	case len(k.Lists) > 0:
 		s.Status, s.Detail = NotRevoked, "not revoked in "+s.Lists
 	case k.NoList:
-		s.Status, s.Detail = NoList, "the seller publishes no revocation list"
+		s.Status, s.Detail = NoList, evidence.Reason("the seller publishes no revocation list").Error()
 	default:
-		s.Status, s.Detail = NotChecked, "no revocation list was read"
+		s.Status, s.Detail = NotChecked, evidence.Reason("no revocation list was read").Error()
 	}
 	if ignored > 0 {
 		s.Detail += fmt.Sprintf("; ignored %d revocation(s) of this claim that do not verify", ignored)

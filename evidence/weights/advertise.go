@@ -18,6 +18,12 @@ type Setup struct {
 	Pin   string
 	// Remote says that another provider serves the model.
 	Remote bool
+	// Card is the operator's own description.
+	Card Card
+	// Discovered and Lookup are what the source says, through [Hub.Card] and
+	// [Hub.MatchFiles]. They are zero on a node that does not ask it.
+	Discovered Card
+	Lookup     Lookup
 }
 
 // Advertise returns what a node with this setup publishes, or false if the
@@ -28,6 +34,10 @@ func Advertise(s Setup) (Model, bool, error) {
 		return Model{}, false, err
 	}
 	m := Model{ID: s.ID, Source: identity.Source, CanonicalID: identity.CanonicalID}
+	if m.Source == "" {
+		s.Discovered, s.Lookup = Card{}, Lookup{}
+	}
+	m.Card = s.Card.enriched(s.Discovered)
 	declared, reason := foldAll(s.Files, "hash_failed")
 	tier := OperatorDeclared
 	if s.Pin != "" {
@@ -53,7 +63,9 @@ func Advertise(s Setup) (Model, bool, error) {
 	default:
 		m.Reason = cmp.Or(reason, unloaded)
 	}
-	m.Unverifiable = m.Reason != ""
+	if m.Unverifiable = m.Reason != ""; m.Digest != "" {
+		m.Match, m.Path = cmp.Or(s.Lookup.Match, Unchecked), s.Lookup.Path
+	}
 	return m, true, nil
 }
 

@@ -102,7 +102,7 @@ func (doc *attestation) binds(c *evidence.Checks, q *tdx.Quote, b *Binding, m Mo
 	default:
 		state := b.Models[i].State
 		c.Pass(CheckBinding, "a fresh quote binds this model and its digest as %s; the operator and node ids are the node's own word",
-			[...]string{Measured: "measured", Pinned: "declared", Unverifiable: "unverifiable"}[state])
+			[...]error{Measured: evidence.Reason("measured"), Pinned: evidence.Reason("declared"), Unverifiable: evidence.Reason("unverifiable")}[state])
 		return state
 	}
 	return 0

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/llmverify/llm-verify/evidence"
@@ -14,6 +13,7 @@ import (
 // The names of the checks, in their order. A confidential node has those of package tdx too.
 const (
 	CheckSource        = "source"
+	CheckCoordinates   = "coordinates" // listed only if the node states its size
 	CheckDigest        = "digest"
 	CheckDeclaration   = "declaration"
 	CheckRegistry      = "registry_match"
@@ -38,6 +38,8 @@ func (l Lookup) MatchDigest(context.Context, Source, Digest) Lookup { return l }
 type Checker struct {
 	Fetch evidence.Fetch
 	Hub   Registry
+	// Cards is [Hub.Card].
+	Cards func(context.Context, Source) (Card, error)
 	// Peers are the addresses of other nodes that may serve the same model, and
 	// Offers what is already known of others.
 	Peers  []string
@@ -67,6 +69,7 @@ func (k *Checker) Check(ctx context.Context, base, model string) (*Report, error
 	r := &Report{Offer: offer}
 	c, m := &r.Checks, offer.Model
 	gate(c, m)
+	k.card(ctx, c, m)
 	digest := digest(c, m)
 	declaration(c, m)
 	match := k.registry(ctx, c, m, m.Repository(), digest)
@@ -74,12 +77,12 @@ func (k *Checker) Check(ctx context.Context, base, model string) (*Report, error
 	attested, measured := k.attest(ctx, base, details, m)
 	*c = append(*c, attested...)
 
-	meaning, corroborates := corroboration(m.Tier, match, measured)
+	corroborates, meaning := corroboration(m.Tier, match, measured)
 	verdict := c.Skip
 	if corroborates {
 		verdict = c.Pass
 	}
-	verdict(CheckCorroboration, "%.40s + %s: %s", cmp.Or(m.Tier, "no tier"), match, meaning)
+	verdict(CheckCorroboration, "%.40s + %s: %v", cmp.Or(m.Tier, "no tier"), match, meaning)
 	if r.Outcome = c.Require(CheckRegistry, CheckCorroboration); r.Outcome == evidence.Passed && (!measured || m.Tier == OperatorDeclared) {
 		r.Outcome = evidence.NotChecked
 	}
@@ -167,36 +170,37 @@ func declaration(c *evidence.Checks, m Model) {
 
 // registry returns our own verdict. The node's is believed only against itself.
 func (k *Checker) registry(ctx context.Context, c *evidence.Checks, m Model, source Source, digest Digest) Match {
-	lookup := Lookup{Match: Unchecked, Why: "the repository was not asked"}
+	lookup, why := Lookup{Match: Unchecked}, evidence.Reason("the repository was not asked")
 	switch {
 	case digest == "" || source.Repo == "":
 		c.Skip(CheckRegistry, "needs a digest and a source")
 		return Unchecked
 	case k.Hub != nil:
 		lookup = k.Hub.MatchDigest(ctx, source, digest)
+		why = errors.New(lookup.Why)
 	}
 	switch {
 	case lookup.Match == Matched:
-		c.Pass(CheckRegistry, "%s", lookup.Why)
+		c.Pass(CheckRegistry, "the repository confirms the digest: %v", why)
 	case m.Match == Mismatch:
 		c.Fail(CheckRegistry, "the node itself says that %s does not publish its digest; a requantized copy or a re-upload would explain it", source)
 		return Mismatch
 	case lookup.Match == Mismatch && m.Match == Matched && m.Path == "":
 		// The node knows which files it folded, and we can only guess.
-		c.Unsure(CheckRegistry, "%s, although the node says that its set of files matched", lookup.Why)
+		c.Unsure(CheckRegistry, "%v, although the node says that its set of files matched", why)
 		return Unchecked
 	case lookup.Match == Mismatch:
-		c.Fail(CheckRegistry, "%s; a requantized copy or a re-upload would explain it", lookup.Why)
+		c.Fail(CheckRegistry, "%v; a requantized copy or a re-upload would explain it", why)
 	default:
-		c.Skip(CheckRegistry, "%s; the node's own verdict is %.20q", lookup.Why, cmp.Or(m.Match, Unchecked))
+		c.Skip(CheckRegistry, "%v; the node's own verdict is %.20q", why, cmp.Or(m.Match, Unchecked))
 	}
 	return lookup.Match
 }
 
 func (k *Checker) consensus(ctx context.Context, c *evidence.Checks, own Offer) Standing {
-	fetched, silent := FetchOffers(ctx, k.Fetch, k.Peers, own.ID), ""
+	fetched, silent := FetchOffers(ctx, k.Fetch, k.Peers, own.ID), any("")
 	if n := len(k.Peers) - len(fetched); n > 0 {
-		silent = fmt.Sprintf(" (%d of %d peers gave no offer)", n, len(k.Peers))
+		silent = evidence.Reason(" (%d of %d peers gave no offer)", n, len(k.Peers))
 	}
 	s := Consensus(slices.Concat([]Offer{own}, fetched, k.Offers))[0]
 	switch {

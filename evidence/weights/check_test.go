@@ -1,6 +1,7 @@
 package weights
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -88,7 +89,7 @@ type node struct {
 
 func (n *node) serve(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.RequestURI() == DetailsPath+"?expand=digest&model=m" {
+		if r.URL.RequestURI() == DetailsPath+"?expand=digest,coordinates&model=m" {
 			_, _ = w.Write(ct.Must(json.Marshal(n.Details)))
 			return
 		}
@@ -121,6 +122,14 @@ func TestCheck(t *testing.T) {
 	peers := func(k *Checker, digest Digest) {
 		k.Peers = []string{newNode("2", digest).serve(t), newNode("3", digest).serve(t)}
 	}
+	sized := func(stated int64) func(*node, *Model, *Checker) {
+		return func(_ *node, m *Model, k *Checker) {
+			m.Coordinates.Parameters = stated
+			k.Cards = func(context.Context, Source) (Card, error) {
+				return Card{Coordinates: Coordinates{Parameters: 7.6e9}}, nil
+			}
+		}
+	}
 	const tee = "dstack-tdx"
 	for _, c := range []struct {
 		name          string
@@ -140,6 +149,10 @@ func TestCheck(t *testing.T) {
 		{"a repack", func(_ *node, m *Model, _ *Checker) { m.Digest = digestA }, CheckRegistry, evidence.Failed, evidence.Failed, "does not publish"},
 		{"an admitted repack", func(_ *node, m *Model, k *Checker) { m.Match, k.Hub = Mismatch, nil }, CheckRegistry, evidence.Failed, evidence.Failed, "itself"},
 		{"a set we cannot guess", func(_ *node, m *Model, _ *Checker) { m.Digest, m.Match = digestA, Matched }, CheckRegistry, evidence.NotChecked, evidence.NotChecked, "although"},
+		{"a size from the name", sized(7e9), CheckCoordinates, evidence.Passed, evidence.NotChecked, "7000000000 parameters"},
+		{"another size is no failure", sized(70e9), CheckCoordinates, evidence.Passed, evidence.NotChecked, "70000000000 parameters"},
+		{"tags are unsigned", func(n *node, m *Model, _ *Checker) { n.TEE.Mode, m.Tags = tee, []string{"code"} }, CheckBinding, evidence.Passed, evidence.Passed, "measured"},
+		{"a proxy's operators disagree", func(_ *node, m *Model, _ *Checker) { m.Digest, m.Disputed = "", true }, CheckConsensus, evidence.Failed, evidence.Failed, "proxy"},
 		{"peers agree", func(_ *node, _ *Model, k *Checker) { peers(k, published) }, CheckConsensus, evidence.Passed, evidence.NotChecked, "3 distinct"},
 		{"peers contradict", func(_ *node, _ *Model, k *Checker) { peers(k, digestA) }, CheckConsensus, evidence.Failed, evidence.Failed, "demoted"},
 		{"confidential", func(n *node, _ *Model, _ *Checker) { n.TEE.Mode = tee }, CheckCorroboration, evidence.Passed, evidence.Passed, "measured machine"},
@@ -158,7 +171,8 @@ func TestCheck(t *testing.T) {
 			k := &Checker{Fetch: evidence.Over(nil), Hub: newHub(t, "m.gguf"), TDX: tdx.Verifier{Policy: n.machine.Verifier().Policy}}
 			c.change(n, &n.Models[0], k)
 			r := ct.Must(k.Check(t.Context(), n.serve(t), "m"))
-			if got := r.Checks.Get(c.check); got.Outcome != c.result || !strings.Contains(got.Why, c.why) || r.Outcome != c.whole {
+			if got := r.Checks.Get(c.check); got.Outcome != c.result || !strings.Contains(got.Why, c.why) || r.Outcome != c.whole ||
+				c.check == CheckCoordinates && got.Warning != (n.Models[0].Coordinates.Parameters > 7e9) {
 				t.Errorf("%s, with %+v", r.Outcome, r.Checks)
 			}
 		})

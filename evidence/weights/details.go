@@ -40,13 +40,26 @@ type Model struct {
 	Unverifiable bool   `json:"weights_unverifiable,omitempty"`
 	// Disputed is a proxy's word that its operators disagree.
 	Disputed bool `json:"weights_mismatch,omitempty"`
+	Card
 
-	// Only the deep answer has these.
+	// Only the deep answer has these, and the card's coordinates.
 	Tier     Tier   `json:"weights_digest_trust,omitempty"`
 	Reason   string `json:"weights_unverifiable_reason,omitempty"`
 	Match    Match  `json:"weights_registry_match,omitempty"`
 	Path     string `json:"weights_registry_path,omitempty"`
 	Conflict bool   `json:"weights_declaration_conflict,omitempty"`
+}
+
+// Expanded returns as much of m as a node gives for the query's expand, such as "digest,coordinates" or "".
+func (m Model) Expanded(expand string) Model {
+	asked := strings.Split(expand, ",")
+	if !slices.Contains(asked, "digest") {
+		m.Tier, m.Reason, m.Match, m.Path, m.Conflict = "", "", "", "", false
+	}
+	if !slices.Contains(asked, "coordinates") {
+		m.Coordinates = Coordinates{}
+	}
+	return m
 }
 
 // A Tier says how a digest was produced. It is self-reported.
@@ -84,7 +97,7 @@ func ParseDetails(data []byte) (*Details, error) {
 func FetchDetails(ctx context.Context, fetch evidence.Fetch, base, model string) (*Details, error) {
 	address := strings.TrimRight(base, "/") + DetailsPath
 	if model != "" {
-		address += "?expand=digest&model=" + url.QueryEscape(model)
+		address += "?expand=digest,coordinates&model=" + url.QueryEscape(model)
 	}
 	resp, err := fetch.Get(ctx, evidence.Request{URL: address})
 	if evidence.IsNotFound(err) {

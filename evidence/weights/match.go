@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/llmverify/llm-verify/evidence"
 )
 
 // A Match says whether a model's source repository publishes its bytes. Read
@@ -235,18 +237,18 @@ func shardGroup(file string) (groupName, bool) {
 // corroboration says what a tier and a match are worth together, and whether
 // that is anything. Bound says that a verified confidential node reported the
 // digest as measured.
-func corroboration(tier Tier, match Match, bound bool) (meaning string, corroborates bool) {
+func corroboration(tier Tier, match Match, bound bool) (corroborates bool, meaning error) {
 	switch {
 	case match != Matched:
-		return "the repository does not confirm the digest, so the tier corroborates nothing", false
+		return false, evidence.Reason("the repository does not confirm the digest, so the tier corroborates nothing")
 	case tier.strength() <= OperatorPinned.strength():
-		return "nothing says that any file was hashed: the digest could have been copied from the repository's own page", false
+		return false, evidence.Reason("nothing says that any file was hashed: the digest could have been copied from the repository's own page")
 	case bound && tier != OperatorDeclared:
-		return "an engine inside a measured machine reports the repository's bytes; its downloaded runtime library is outside the measurement", true
+		return true, evidence.Reason("an engine inside a measured machine reports the repository's bytes; its downloaded runtime library is outside the measurement")
 	case tier == NodeSupervised:
-		return "the node says it hashed the file it launched, and the repository agrees; this is still the operator's own word", true
+		return true, evidence.Reason("the node says it hashed the file it launched, and the repository agrees; this is still the operator's own word")
 	case tier == RuntimeAttested:
-		return "the node relays its runtime's digest, and the repository agrees; this is still the operator's own word", true
+		return true, evidence.Reason("the node relays its runtime's digest, and the repository agrees; this is still the operator's own word")
 	}
-	return "the node says it hashed the repository's bytes, which need not be what answers requests; this is still the operator's own word", true
+	return true, evidence.Reason("the node says it hashed the repository's bytes, which need not be what answers requests; this is still the operator's own word")
 }

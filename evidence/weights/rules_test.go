@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -101,6 +102,7 @@ func TestAdvertise(t *testing.T) {
 		{"a pin is not verified", Setup{Pin: string(digestC)}, Model{Digest: digestC, Tier: OperatorPinned}},
 		{"declaring lowers the tier", Setup{Supervised: list{digestA}, Files: list{digestA}}, Model{Digest: digestA, Tier: OperatorDeclared}},
 		{"a remote provider", Setup{Remote: true}, none("no_local_weights")},
+		{"a runtime that cannot be asked leaves the declaration", Setup{Remote: true, Pin: string(digestA)}, Model{Digest: digestA, Tier: OperatorPinned}},
 		{"an image model", Setup{Naming: Naming{Image: true}}, none("image_model")},
 		{"a hashing failure", Setup{Files: list{digestA, ""}}, none("hash_failed")},
 		{"split parts", Setup{Runtime: list{digestA, digestB}}, Model{Digest: foldAB, Tier: RuntimeAttested}},
@@ -116,7 +118,10 @@ func TestAdvertise(t *testing.T) {
 		if c.setup.Image {
 			c.want.Source = ""
 		}
-		if got, _, err := Advertise(c.setup); got != c.want || err != nil {
+		if c.want.Digest != "" {
+			c.want.Match = Unchecked
+		}
+		if got, _, err := Advertise(c.setup); !reflect.DeepEqual(got, c.want) || err != nil {
 			t.Errorf("%s: %+v, %v", c.name, got, err)
 		}
 	}
@@ -131,8 +136,8 @@ func TestTierAndMatchAreReadTogether(t *testing.T) {
 			t.Errorf("%s has the strength %d", tier, tier.strength())
 		}
 		for _, match := range []Match{Matched, Mismatch, Unchecked} {
-			meaning, corroborates := corroboration(tier, match, false)
-			if corroborates != (rank > 1 && match == Matched) || corroborates && !strings.Contains(meaning, "own word") {
+			corroborates, meaning := corroboration(tier, match, false)
+			if corroborates != (rank > 1 && match == Matched) || corroborates && !strings.Contains(meaning.Error(), "own word") {
 				t.Errorf("%s + %s: %s", tier, match, meaning)
 			}
 		}
@@ -163,6 +168,7 @@ func TestConsensus(t *testing.T) {
 		{"a registry verdict costs nothing", "1a 2a 3a", func(o *Offer) { o.Match = Mismatch }, "..."},
 		{"nor does an unchecked one", "1a 2a 3a", func(o *Offer) { o.Match = Unchecked }, "..."},
 		{"a tier raises nobody", "1b 2a 3a", func(o *Offer) { o.Tier, o.Match = NodeSupervised, Matched }, "x.."},
+		{"tags and coordinates do not part", "1b 2a 3a", func(o *Offer) { o.Card = Card{[]string{"code"}, Coordinates{Quantization: "Q4"}} }, "x.."},
 		{"a fleet is one owner", "1b 2a 2a 2a", nil, "...."},
 		{"in any case", "1b xa Xa", nil, "..."},
 		{"nor does a fleet defend", "1b 1b 1b 2a 3a", nil, "xxx.."},

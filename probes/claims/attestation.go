@@ -43,7 +43,7 @@ var Attestation = probes.Probe{
 		case v.Outcome == evidence.Passed:
 			f = c.Pass("The verifier %s finds a fresh quote from patched TDX hardware. That does not show which model answers.", v.Verifier)
 		default:
-			f = c.Unclear("The lane's attestation is not verified, since these checks could not be made: %s.", checkNames(v.Claims.With(evidence.NotChecked)))
+			f = c.Unclear("The lane's attestation is not verified, since these checks could not be made: %s.", checkNames(c, v.Claims.With(evidence.NotChecked)))
 		}
 		return f.Adding(reservations(c, v.Claims)...).Listing(v.Claims)
 	},

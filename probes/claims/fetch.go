@@ -65,9 +65,9 @@ func nonce(c *probes.Case, name string) [32]byte {
 
 // reservations gives the reason for each check that did not plainly pass.
 func reservations(c *probes.Case, checks evidence.Checks) (details []string) {
-	for _, check := range checks {
+	for _, check := range checks.In(c.Phrases) {
 		if check.Outcome != evidence.Passed || check.Warning {
-			details = append(details, c.Say("%s: %s", check.Name, probes.Excerpt(c.Say(check.Why))))
+			details = append(details, c.Say("%s: %s", check.Title(c.Phrases), probes.Excerpt(check.Why)))
 		}
 	}
 	return details

@@ -164,7 +164,7 @@ func (r *receiptReader) read(x *probes.Exchange) receipted {
 	if err := r.findKeys(v, &e); err != nil {
 		return receipted{Standing: unchecked, Why: r.Say("the signing key could not be read: %s", strings.ReplaceAll(err.Error(), laneRoot, ""))}
 	}
-	one := receipted{Checks: v.VerifyReceipt(context.Background(), e)}
+	one := receipted{Checks: v.VerifyReceipt(context.Background(), e).In(r.Phrases)}
 	if one.Standing, one.Why = r.judge(x, v, e, one.Checks); one.Standing == verified {
 		one.Charge = chargeOf(x, e, one.Checks)
 	}

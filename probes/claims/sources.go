@@ -136,6 +136,6 @@ func ownCollateralFailed(quotes tdx.Verifier, checks evidence.Checks) bool {
 
 // firstFailure is the reason of the first check that failed, fit for a sentence.
 func firstFailure(c *probes.Case, checks evidence.Checks) string {
-	failure, _ := checks.Failure()
-	return probes.Excerpt(c.Say(failure.Why))
+	failure, _ := checks.In(c.Phrases).Failure()
+	return probes.Excerpt(failure.Why)
 }

@@ -32,9 +32,9 @@ var TensorseedClaim = probes.Probe{
 		details := reservations(c, p.Checks)
 		switch p.Checks.Outcome() {
 		case evidence.Failed:
-			return c.Defect("The lane's claim fails these checks: %s.", checkNames(p.Checks.With(evidence.Failed))).Adding(details...).Listing(p.Checks)
+			return c.Defect("The lane's claim fails these checks: %s.", checkNames(c, p.Checks.With(evidence.Failed))).Adding(details...).Listing(p.Checks)
 		case evidence.NotChecked:
-			return c.Unclear("The lane's claim is intact, but these checks could not be made: %s.", checkNames(p.Checks.With(evidence.NotChecked))).Adding(details...).Listing(p.Checks)
+			return c.Unclear("The lane's claim is intact, but these checks could not be made: %s.", checkNames(c, p.Checks.With(evidence.NotChecked))).Adding(details...).Listing(p.Checks)
 		}
 		if !p.sameModel {
 			return c.Warn("The lane's claim is for the model %s, and %s was asked for.", probes.Quote(p.Claim.ServedModelID), probes.Quote(c.Model)).Adding(details...).Listing(p.Checks)
@@ -44,10 +44,10 @@ var TensorseedClaim = probes.Probe{
 	},
 }
 
-func checkNames(checks evidence.Checks) string {
+func checkNames(c *probes.Case, checks evidence.Checks) string {
 	var names []string
 	for _, check := range checks {
-		names = append(names, check.Name)
+		names = append(names, check.Title(c.Phrases))
 	}
 	return strings.Join(names, ", ")
 }
@@ -142,7 +142,7 @@ func (catalogs Catalogs) Match(ctx context.Context, c *probes.Case, x *probes.Ex
 	}}
 	checks := tensorseed.CheckClaim(ctx, doc, policy, x.Last().Started).Checks
 	if i := catalogChecks(checks); i >= 0 {
-		probes.Note(c, catalogNote, func() evidence.Checks { return checks[i:] })
+		probes.Note(c, catalogNote, func() evidence.Checks { return checks[i:].In(c.Phrases) })
 	}
 }
 
