@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,15 +41,16 @@ func sentences(t *testing.T) []sentence {
 	for _, file := range f.load("cmd/llm-verify") {
 		ast.Inspect(file, func(n ast.Node) bool { f.inCode(n, map[string]int{"Say": 0, "say": 0}); return true })
 	}
+	for _, file := range f.load("internal/market/...") {
+		ast.Inspect(file, func(n ast.Node) bool { f.inCode(n, map[string]int{"Say": 0, "say": 0, "Refuse": 1}); return true })
+	}
 	for _, file := range f.load("evidence/...") {
 		ast.Inspect(file, func(n ast.Node) bool { f.inEvidence(n); return true })
 	}
 	pages, err := filepath.Glob("*.html")
 	must(t, err)
 	for _, page := range pages {
-		if !strings.HasPrefix(page, "console") { // which is in English
-			f.inPage(page)
-		}
+		f.inPage(page)
 	}
 	return f.found
 }
@@ -229,6 +231,20 @@ func (f *finder) inPage(page string) {
 	slices.SortFunc(said, func(a, b *parse.StringNode) int { return int(a.Pos - b.Pos) })
 	for _, text := range said {
 		f.found = append(f.found, sentence{text.Text, "templates/" + page})
+	}
+}
+
+func TestTheConsoleSaysEveryWord(t *testing.T) {
+	pages, err := filepath.Glob("console*.html")
+	must(t, err)
+	unspoken := regexp.MustCompile(`(?s)\{\{.*?\}\}|<style>.*?</style>|lv_…`)
+	english := regexp.MustCompile(`(?:>|(?:placeholder|aria-label|title)=")[^<">]*[A-Za-z][^<">]*`)
+	for _, page := range pages {
+		source, err := os.ReadFile(page)
+		must(t, err)
+		for _, text := range english.FindAll(unspoken.ReplaceAll(source, nil), -1) {
+			t.Errorf("%s: %s does not go through say", page, text)
+		}
 	}
 }
 

@@ -62,7 +62,7 @@ func (c *enrolCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	_ = os.Remove(c.partial()) // there may be none
-	fmt.Fprintf(con.out, "Wrote %s with %s. Keep it private.\nIts hash, which you may publish: %s\n", c.Out, f.Contents(), f.Hash())
+	fmt.Fprintf(con.out, "Wrote %s with %s. Keep it private.\nIts hash, which you may publish: %s\n", c.Out, f.Contents(nil), f.Hash())
 	return nil
 }
 

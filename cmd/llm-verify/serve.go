@@ -30,6 +30,7 @@ type serveCmd struct {
 	Database string `default:"llm-verify.db" env:"LLM_VERIFY_DATABASE" help:"A SQLite file, or postgres://… for any number of copies."`
 	Demo     bool   `xor:"mode" help:"Fill a temporary database with simulated lanes, on a fast clock."`
 	NewToken string `xor:"mode" placeholder:"NAME" help:"Print a new operator's token with this name, and exit."`
+	Lang     string `placeholder:"en|zh" help:"The language of the console, the reports and the reasons (default: from the locale)."`
 
 	Gateway          string   `group:"Reaching lanes" placeholder:"URL" env:"LLM_VERIFY_GATEWAY" help:"Your gateway's route. Its key is read from LLM_VERIFY_GATEWAY_KEY."`
 	GatewayProtocol  string   `group:"Reaching lanes" placeholder:"NAME" help:"What it speaks, for lanes that name no protocol (default: inferred)."`
@@ -93,7 +94,7 @@ func (c *serveCmd) Run(ctx context.Context, con *console) (err error) {
 	handler := web.New(service)
 	group, ctx := errgroup.WithContext(ctx)
 	if simulated != nil {
-		handler.Notice = demo.Notice
+		handler.Notice = demo.Notice(service.Phrases())
 		group.Go(func() error { return simulated.Run(ctx, service) })
 	}
 	server := &http.Server{
@@ -123,7 +124,7 @@ func (c *serveCmd) config(con *console) (cfg market.Config, err error) {
 		c.LogLevel = slog.LevelWarn // or the token would scroll away
 	}
 	cfg = market.Config{
-		Database: c.Database, Workers: c.Workers, Policy: c.Policy,
+		Database: c.Database, Workers: c.Workers, Policy: c.Policy, Lang: (&styleFlags{Lang: c.Lang}).language(),
 		Gateway: market.Endpoint{URL: c.Gateway, Key: os.Getenv("LLM_VERIFY_GATEWAY_KEY"), Protocol: c.GatewayProtocol},
 		Log:     slog.New(slog.NewJSONHandler(con.err, &slog.HandlerOptions{Level: c.LogLevel})),
 	}

@@ -2,7 +2,6 @@ package market
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -116,7 +115,7 @@ func (s *Service) checkClaim(ctx context.Context, id string) error {
 
 func (t *tx) afterClaim(l *lane, r *tensorseed.ClaimReport, body []byte) error {
 	old := l.Claim
-	if fault := claimFault(l, r, t.now); fault != "" {
+	if fault := t.claimFault(l, r); fault != "" {
 		if old.doubt(); r.Revoked && r.Claim != nil {
 			l.Claim = summariseClaim(r, t.now)
 			l.Claim.Valid, l.Claim.Revoked = false, true
@@ -130,7 +129,7 @@ func (t *tx) afterClaim(l *lane, r *tensorseed.ClaimReport, body []byte) error {
 	if r.Verdict() != tensorseed.Pass {
 		// A claim that cannot be read is not a broken one. It opens nothing, and its tier decays.
 		if l.State == Waiting && !old.holds() {
-			l.Reason = "The lane's claim could not be checked, and will be tried again: " + firstWhy(r.Checks.With(evidence.NotChecked))
+			l.Reason = t.say("The lane's claim could not be checked, and will be tried again: %s", t.firstWhy(r.Checks.With(evidence.NotChecked)))
 		}
 		return nil
 	}
@@ -150,33 +149,33 @@ func (t *tx) afterClaim(l *lane, r *tensorseed.ClaimReport, body []byte) error {
 	}
 	// A lane that waited for its claim has already paid for its gate.
 	if l.State != Waiting && !t.spend(l, Gate) {
-		t.enter(l, Unverified, "The lane's claim has changed, and today's gates are used up. Take the gate again after midnight UTC.")
+		t.enter(l, Unverified, t.say("The lane's claim has changed, and today's gates are used up. Take the gate again after midnight UTC."))
 		return nil
 	}
 	return t.admit(l)
 }
 
 // claimFault returns why a lane's claim delists it, or "".
-func claimFault(l *lane, r *tensorseed.ClaimReport, now time.Time) string {
+func (t *tx) claimFault(l *lane, r *tensorseed.ClaimReport) string {
 	switch old, stated := l.Claim, r.Claim; {
 	case r.Verdict() == tensorseed.Fail:
-		return "The lane's claim fails a check: " + firstWhy(r.Checks.With(evidence.Failed))
+		return t.say("The lane's claim fails a check: %s", t.firstWhy(r.Checks.With(evidence.Failed)))
 	case stated != nil && stated.ServedModelID != l.Model && !meter.SameModel(l.Model, stated.ServedModelID):
-		return fmt.Sprintf("The lane's claim is for another model, %s.", probes.Quote(stated.ServedModelID))
+		return t.say("The lane's claim is for another model, %s.", probes.Quote(stated.ServedModelID))
 	case old == nil || r.Verdict() == tensorseed.Pass && stated.SHA256 != old.SHA256:
 	case old.Revoked: // taking down the list does not undo a revocation
-		return "The lane's claim was revoked."
-	case !old.Expires.IsZero() && now.After(old.Expires):
-		return "The lane's claim has expired, and no newer one could be read."
+		return t.say("The lane's claim was revoked.")
+	case !old.Expires.IsZero() && t.now.After(old.Expires):
+		return t.say("The lane's claim has expired, and no newer one could be read.")
 	}
 	return ""
 }
 
-func firstWhy(checks evidence.Checks) string {
+func (t *tx) firstWhy(checks evidence.Checks) string {
 	if len(checks) == 0 {
-		return "it is incomplete."
+		return t.say("it is incomplete.")
 	}
-	return fmt.Sprintf("%s: %s.", checks[0].Name, probes.Excerpt(checks[0].Why))
+	return t.say("%s: %s.", checks[0].Name, probes.Excerpt(t.say(checks[0].Why)))
 }
 
 func summariseClaim(r *tensorseed.ClaimReport, now time.Time) *Claim {

@@ -16,6 +16,7 @@ import (
 	signing "github.com/llmverify/llm-verify/evidence/tensorseed/seller"
 	"github.com/llmverify/llm-verify/evidence/tensorseed/tensorseedtest"
 	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/sim"
 )
 
@@ -29,7 +30,7 @@ type claimant struct {
 
 func newClaimant(t *testing.T, database string) *claimant {
 	c := &claimant{}
-	engine := httptest.NewServer(get(sim.New(sim.Config{Model: tensorseedtest.ModelID}))(t))
+	engine := httptest.NewServer(markettest.Get(sim.New(sim.Config{Model: tensorseedtest.ModelID}))(t))
 	t.Cleanup(engine.Close)
 	c.Seller = tensorseedtest.NewSeller(t, engine.URL, func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -52,6 +53,7 @@ func newClaimant(t *testing.T, database string) *claimant {
 		}
 	})
 	c.clock.TidyEvery = time.Hour
+	c.clock.Set(time.Now()) // by which the seller signs
 	return c
 }
 
@@ -63,9 +65,9 @@ func (c *claimant) offer() string {
 
 // publish serves a new claim, of the weights as the catalog now lists them.
 func (c *claimant) publish(t *testing.T, lifetime time.Duration) {
-	weights := get(tensorseed.VerifyWeights(os.DirFS(c.Dir), c.Publisher.Catalog(), catalog.Repo{Type: "model", ID: tensorseedtest.Repo}, "", ""))(t)
+	weights := markettest.Get(tensorseed.VerifyWeights(os.DirFS(c.Dir), c.Publisher.Catalog(), catalog.Repo{Type: "model", ID: tensorseedtest.Repo}, "", ""))(t)
 	terms := signing.Offer{ModelID: tensorseedtest.ModelID, BaseURL: c.URL, PublicBaseURL: c.URL, Lifetime: lifetime, RightsAsserted: true}
-	c.published.Store(new(get(get(terms.Claim(weights, c.Key, c.Now()))(t).Seal())(t)))
+	c.published.Store(new(markettest.Get(markettest.Get(terms.Claim(weights, c.Key, c.Now()))(t).Seal())(t)))
 }
 
 func testClaims(t *testing.T, database string) {
@@ -93,11 +95,24 @@ func testClaims(t *testing.T, database string) {
 	c.reach(id, 2*time.Hour, market.Listed)
 	c.Revoke(c.Revocation(time.Now(), "retired"))
 	c.reach(id, 2*time.Hour, market.Delisted)
-	check(t, os.Remove(c.Dir+"/revocations.json"))
-	get(c.Regate(t.Context(), operator, id))(t)
+	markettest.Check(t, os.Remove(c.Dir+"/revocations.json"))
+	markettest.Get(c.Regate(t.Context(), operator, id))(t)
 	if c.wait(2 * time.Hour); c.lane(id).State != market.Delisted {
 		t.Errorf("taking down the revocation left the lane %s", c.lane(id).State)
 	}
+}
+
+func testClaimsResume(t *testing.T, database string) {
+	c, ctx := newClaimant(t, database), t.Context()
+	id := c.offer()
+	c.open(id)
+	markettest.Get(c.Withdraw(ctx, operator, id, "Complaints."))(t)
+	markettest.Get(c.Retire(ctx, operator, id))(t)
+	c.offer()
+	markettest.Get(c.Reinstate(ctx, operator, id, "They were about another lane."))(t)
+	c.open(id)
+	c.Revoke(c.Revocation(time.Now(), "retired"))
+	c.reach(id, 2*time.Hour, market.Delisted)
 }
 
 func testLicences(t *testing.T, database string) {
@@ -110,7 +125,7 @@ func testLicences(t *testing.T, database string) {
 		if l := c.reach(id, 2*time.Hour, market.InReview); !strings.Contains(l.Review, licence) || len(c.listing()) > 0 {
 			t.Fatalf("the review says %q", l.Review)
 		}
-		get(c.Reinstate(t.Context(), operator, id, "The seller showed a separate licence."))(t)
+		markettest.Get(c.Reinstate(t.Context(), operator, id, "The seller showed a separate licence."))(t)
 		c.reach(id, time.Minute, market.Listed)
 	}
 	if c.wait(3 * time.Hour); !c.lane(id).State.OnMarket() {

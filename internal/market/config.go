@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"time"
@@ -26,13 +25,17 @@ type Config struct {
 	Private []netip.Prefix
 	// Workers bounds the runs that send at one time.
 	Workers int
+	// Lang is that of the console, the reports and every reason: "en", the default, or "zh".
+	Lang string
 	Policy
 
 	Prices   *meter.Prices
 	Catalogs claims.Catalogs
 	Log      *slog.Logger
 
-	// Clock and Transport are for simulations. A Transport carries every request, unguarded.
+	// These three are for simulations. A Transport carries every request, unguarded.
+	// A Seed fixes the times, the order and the questions of runs, which a seller must never know.
+	Seed      *uint64
 	Clock     Clock
 	Transport http.RoundTripper
 }
@@ -116,10 +119,6 @@ func (p *Policy) busyGap() time.Duration { return 3 * p.watchGap() / 2 }
 
 // surveyEvery is an hour, by default.
 func (p *Policy) surveyEvery() time.Duration { return p.LongestGap / 168 }
-
-// between draws a time evenly. The runtime seeds its ChaCha8 source from the
-// system, so a seller cannot predict it.
-func between(from, to time.Time) time.Time { return from.Add(rand.N(max(to.Sub(from), 1))) }
 
 // A Clock gives the service its time.
 type Clock interface {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -64,7 +63,7 @@ func (s *Service) send(ctx context.Context, r *run, audit *llmverify.Run) error 
 	defer cancel()
 	for wanted := audit.Next(); len(wanted) > 0; {
 		var steps []probes.Step
-		steps, wanted = pick(wanted, r.Kind)
+		steps, wanted = s.pick(wanted, r.Kind)
 		if err := audit.Send(ctx, steps); err != nil && ctx.Err() == nil {
 			return unrunnable{err}
 		}
@@ -76,7 +75,7 @@ func (s *Service) send(ctx context.Context, r *run, audit *llmverify.Run) error 
 			break
 		}
 		r.Total = max(usual, r.Done+len(wanted))
-		pause := s.cfg.pause(r, s.Now())
+		pause := s.pause(r)
 		r.Resume = s.Now().Add(pause)
 		pause = s.cfg.Clock.Real(pause)
 		yield := pause >= shortPause || time.Since(began) > jobSlice || ctx.Err() != nil || s.isStopping()
@@ -102,13 +101,13 @@ func (s *Service) send(ctx context.Context, r *run, audit *llmverify.Run) error 
 }
 
 // pick splits off the steps to send now: a burst in order or, for a sample, any one whose turn has come.
-func pick(wanted []probes.Step, kind Kind) (now, later []probes.Step) {
+func (s *Service) pick(wanted []probes.Step, kind Kind) (now, later []probes.Step) {
 	if !kind.unannounced() {
 		n := min(burst, len(wanted))
 		return wanted[:n], wanted[n:]
 	}
 	for {
-		i := rand.N(len(wanted))
+		i := s.chance.IntN(len(wanted))
 		if step := wanted[i]; !slices.ContainsFunc(wanted, func(other probes.Step) bool { return other.ID == step.After }) {
 			return []probes.Step{step}, slices.Delete(wanted, i, i+1)
 		}
@@ -117,18 +116,18 @@ func pick(wanted []probes.Step, kind Kind) (now, later []probes.Step) {
 
 // pause draws the wait before a run's next request, so that those still to come
 // fall independently over the time that is left, as buyers' requests do.
-func (p *Policy) pause(r *run, now time.Time) time.Duration {
+func (s *Service) pause(r *run) time.Duration {
 	if !r.Kind.unannounced() {
 		return 0
 	}
-	spread := p.Spread
+	spread := s.cfg.Spread
 	if r.Kind == Forensic {
 		spread *= forensicSpreads
 	}
 	steps := float64(r.Total - r.Done)
 	// Confirming requests, and those of a delayed run, come faster but never in a burst.
-	left := max(float64(r.Started.Add(spread).Sub(now)), steps*float64(p.Spread)/(4*sampleRequests))
-	return time.Duration(left * (1 - math.Pow(rand.Float64(), 1/steps)))
+	left := max(float64(r.Started.Add(spread).Sub(s.Now())), steps*float64(s.cfg.Spread)/(4*sampleRequests))
+	return time.Duration(left * (1 - math.Pow(s.chance.Float64(), 1/steps)))
 }
 
 // resume builds a run's audit, as far as it had come.
@@ -137,7 +136,10 @@ func (s *Service) resume(ctx context.Context, r *run) (*llmverify.Run, error) {
 		Claimed: r.Model, Depth: probes.Fast, Items: r.Items, Alpha: s.cfg.AlphaPerYear, Reveal: true,
 		// The other probes would test the operator's own gateway.
 		Selection: suite.Selection{ModelOnly: true, Plus: []string{string(probes.Billing)}},
-		Prices:    s.cfg.Prices, Timeout: s.cfg.RequestTimeout, Concurrency: burst,
+		Prices:    s.cfg.Prices, Timeout: s.cfg.RequestTimeout, Concurrency: burst, Lang: s.cfg.Lang,
+	}
+	if s.cfg.Seed != nil && r.Turn == 0 {
+		cfg.Seed = new(s.chance.Uint64())
 	}
 	var err error
 	if cfg.Reference, err = s.items(ctx, r.window); err != nil {

@@ -35,9 +35,15 @@ type queued struct {
 }
 
 func NewTimeMachine(now time.Time) *TimeMachine {
-	m := &TimeMachine{tidied: now, TidyEvery: 12 * time.Hour}
-	m.now.Store(now.UnixNano())
+	m := &TimeMachine{TidyEvery: 12 * time.Hour}
+	m.Set(now)
 	return m
+}
+
+// Set moves the clock, and works nothing.
+func (m *TimeMachine) Set(now time.Time) {
+	m.tidied = now
+	m.now.Store(now.UnixNano())
 }
 
 func (m *TimeMachine) Now() time.Time { return time.Unix(0, m.now.Load()).UTC() }

@@ -2,7 +2,6 @@ package market
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -35,7 +34,7 @@ func (t *tx) accuse(l *lane, r *run) {
 // convict withdraws a lane for its last sample.
 func (t *tx) convict(l *lane) {
 	t.withdraw(l, l.Last.Reason)
-	l.Cause, l.Review = l.Last.ID, "A sample failed, and the lane was withdrawn."
+	l.Cause, l.Review = l.Last.ID, t.say("A sample failed, and the lane was withdrawn.")
 	t.exec(`UPDATE transcripts SET finished_at = NULL WHERE run = $1`, l.Cause) // kept past the retention, for an appeal
 }
 
@@ -110,7 +109,7 @@ func (t *tx) acquit(l *lane) {
 		t.surveySoon(l.Model) // which lets a waiting lane go on
 		return
 	}
-	t.enter(l, Watch, "The last sample failed, but the cause is upstream and not this lane.")
+	t.enter(l, Watch, t.say("The last sample failed, but the cause is upstream and not this lane."))
 	t.schedule(l, t.now)
 }
 
@@ -146,6 +145,7 @@ func (t *tx) askWitnesses(l *lane) (_ answer, call []string, err error) {
 		a.Called = t.now
 		a.Witnesses, err = store.Strings(t.ctx, t.sql, `SELECT min(id) FROM lanes WHERE model = $1 AND place IS NOT NULL AND owner <> $2
 			GROUP BY owner ORDER BY random() LIMIT $3`, l.Model, l.Owner, mostWitnesses)
+		slices.Sort(a.Witnesses) // so that a simulation repeats
 	}
 	if err != nil || len(a.Witnesses) < fewestWitnesses {
 		return unanswered, nil, err
@@ -183,7 +183,7 @@ func (t *tx) blameUpstream(m *model, cause *Run) error {
 	m.Reset, m.Upstream = t.now, t.now
 	t.emit(Event{
 		Type: "model.upstream_drop", Model: m.Name, Run: cause.ID,
-		Reason: fmt.Sprintf("The fault is not one lane's, so none was withdrawn. The first finding was: %s", cause.Reason),
+		Reason: t.say("The fault is not one lane's, so none was withdrawn. The first finding was: %s", cause.Reason),
 	}, nil)
 	if m.Trusted != nil && slices.Contains(cause.Suspected, probes.Substitution) {
 		t.retireReferences(m)

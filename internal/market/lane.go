@@ -88,8 +88,9 @@ type Reputation struct {
 type lane struct {
 	Lane
 	Endpoint []byte `json:"endpoint,omitempty"`
-	// Approved lists the reviews that an operator has cleared.
-	Approved []string `json:"approved,omitempty"`
+	// Objection is what keeps the lane in review, and Approved lists those that an operator has cleared.
+	Objection string   `json:"objection,omitempty"`
+	Approved  []string `json:"approved,omitempty"`
 	// Appealed is the last run whose appeal was recorded.
 	Appealed string `json:"appealed,omitempty"`
 	// Parked is the state that a retired lane had.
@@ -109,6 +110,8 @@ type lane struct {
 	Earned probes.Footing `json:"earned,omitempty"`
 	Passes int            `json:"passes,omitempty"`
 	Last   *Run           `json:"last,omitempty"`
+	// Stale says that the lane is on the market with no recent pass, and has been sent to review for it.
+	Stale bool `json:"stale,omitempty"`
 	// Reference is the one that the lane's history was gathered against.
 	Reference string      `json:"reference,omitempty"`
 	Accused   *accusation `json:"accused,omitempty"`
@@ -138,6 +141,7 @@ func (t *tx) change(id string, work func(*tx, *lane) error) error {
 		return err
 	}
 	l.Standing = t.cfg.standing(l, t.now)
+	t.noteStaleness(l)
 	var place sql.NullInt64
 	var latest time.Time
 	if l.State.OnMarket() {
@@ -181,14 +185,27 @@ func (s *Standing) place() int64 {
 	return place
 }
 
-// stale is the age at which a pass no longer counts: two samples have then failed to renew it.
-func (p *Policy) stale() time.Duration { return 2 * p.LongestGap }
+// isStale reports whether a lane's last pass no longer counts: two samples have then failed to renew it.
+func (p *Policy) isStale(l *lane, now time.Time) bool { return now.Sub(l.VerifiedAt) > 2*p.LongestGap }
+
+// noteStaleness brings an operator, once, to a lane that no sample has passed for long.
+func (t *tx) noteStaleness(l *lane) {
+	review := t.say("No sample has passed for two longest gaps, so the lane's identity rests on nothing.")
+	stale := l.State.OnMarket() && t.cfg.isStale(l, t.now)
+	switch {
+	case stale && !l.Stale && l.Review == "":
+		l.Review = review
+	case !stale && l.Review == review:
+		l.Review = ""
+	}
+	l.Stale = stale
+}
 
 // standing lets what a lane has earned decay with the age of its evidence.
 func (p *Policy) standing(l *lane, now time.Time) Standing {
 	s := l.Standing
 	switch s.Basis = l.Earned; {
-	case s.VerifiedAt.IsZero() || now.Sub(s.VerifiedAt) > p.stale():
+	case p.isStale(l, now):
 		s.Basis = probes.OnNothing
 	case l.AmongPeers && s.Basis != probes.OnReference:
 		s.Basis = probes.OnPeers

@@ -19,6 +19,7 @@ import (
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/market/demo"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/sim"
 	"github.com/llmverify/llm-verify/internal/testenv"
 	"github.com/llmverify/llm-verify/probes"
@@ -47,6 +48,7 @@ var scenarios = []struct {
 	{"peers and the routing order", testPeers},
 	{"the source gate", testSourceGate},
 	{"claims", testClaims},
+	{"claims are checked after any return", testClaimsResume},
 	{"licences", testLicences},
 	{"settlement", testSettlement},
 	{"webhooks", testWebhooks},
@@ -83,7 +85,7 @@ func second[T any](_ T, err error) error { return err }
 
 func (w *world) listing() (devices []string) {
 	for p := (market.Paging{Limit: 3}); ; {
-		page := get(w.Listing(w.t.Context(), "", p))(w.t)
+		page := markettest.Get(w.Listing(w.t.Context(), "", p))(w.t)
 		for _, e := range page.Items {
 			devices = append(devices, e.Device)
 		}
@@ -131,7 +133,7 @@ var enrolled = sync.OnceValues(func() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := llmverify.Enrol(context.Background(), llmverify.Config{Lane: llmverify.Lane{URL: "http://vendor.invalid/v1", Model: model}, Transport: lane.Transport()},
+	f, err := llmverify.Enrol(context.Background(), llmverify.Config{Lane: llmverify.Lane{URL: "http://vendor.invalid/v1", Model: model}, Transport: lane.Transport(), Seed: new(uint64(1))},
 		llmverify.Enrolment{Requests: 300, Kinds: []reference.Kind{reference.OpeningItems}})
 	if err != nil {
 		return nil, err
@@ -139,7 +141,9 @@ var enrolled = sync.OnceValues(func() ([]byte, error) {
 	return json.Marshal(f)
 })
 
-func (w *world) upload() { get(w.SetReference(w.t.Context(), model, get(enrolled())(w.t)))(w.t) }
+func (w *world) upload() {
+	markettest.Get(w.SetReference(w.t.Context(), model, markettest.Get(enrolled())(w.t)))(w.t)
+}
 
 func testGate(t *testing.T, database string) {
 	w, ctx := newWorld(t, database), t.Context()
@@ -149,7 +153,7 @@ func testGate(t *testing.T, database string) {
 		t.Fatalf("before its gate the lane is %s, and the listing holds %q", l.State, w.listing())
 	}
 	l := w.reach(id, time.Minute, market.Listed)
-	gate := get(w.Run(ctx, seller(l.Owner), l.Gate))(t)
+	gate := markettest.Get(w.Run(ctx, seller(l.Owner), l.Gate))(t)
 	if gate.Outcome != scoring.Pass || gate.Done != len(*requests) || l.Basis != probes.OnFloor || !slices.Equal(w.listing(), []string{"laptop"}) {
 		t.Errorf("after %d requests the gate is %+v, and the lane %+v", len(*requests), gate, l)
 	}
@@ -159,11 +163,11 @@ func testGate(t *testing.T, database string) {
 			t.Fatalf("a gate's request has %q", got)
 		}
 	}
-	report := get(w.Report(ctx, seller(l.Owner), gate.ID, false))(t)
+	report := markettest.Get(w.Report(ctx, seller(l.Owner), gate.ID, false))(t)
 	if report.Result("input_inflation") == nil || report.Result("missing_auth") != nil {
 		t.Errorf("the gate should have the billing probes and none of the gateway's, and has %q", report.Plan.Probes)
 	}
-	if text := string(get(json.Marshal(report))(t)); strings.Contains(text, w.cfg.Gateway.Key) || strings.Contains(text, "X-Verify") {
+	if text := string(markettest.Get(json.Marshal(report))(t)); strings.Contains(text, w.cfg.Gateway.Key) || strings.Contains(text, "X-Verify") {
 		t.Error("the seller's report shows the gateway's key or its headers")
 	}
 
@@ -179,7 +183,7 @@ func testGate(t *testing.T, database string) {
 	dearer.Model = "gpt-5"
 	w.reach(w.register(dearer), time.Minute, market.Unverified)
 
-	get(w.Retire(ctx, seller(l.Owner), id))(t)
+	markettest.Get(w.Retire(ctx, seller(l.Owner), id))(t)
 	if w.wait(2 * w.cfg.LongestGap); len(w.listing()) > 0 || len(w.runs(id, market.Sample)) > 0 {
 		t.Error("a retired lane is listed or sampled")
 	}
@@ -188,7 +192,7 @@ func testGate(t *testing.T, database string) {
 func testShutGate(t *testing.T, database string) {
 	w, ctx := newWorld(t, database), t.Context()
 	l := w.reach(w.add("offline", "status=402"), time.Minute, market.Unverified)
-	if gate := get(w.Run(ctx, operator, l.Gate))(t); gate.Outcome != scoring.Inconclusive || !strings.Contains(gate.Refusal, "402 Payment Required") {
+	if gate := markettest.Get(w.Run(ctx, operator, l.Gate))(t); gate.Outcome != scoring.Inconclusive || !strings.Contains(gate.Refusal, "402 Payment Required") {
 		t.Errorf("the gate does not show the upstream's refusal: %+v", gate)
 	}
 	padded := w.reach(w.add("padded", "pad-output=2"), time.Minute, market.Unverified)
@@ -197,15 +201,13 @@ func testShutGate(t *testing.T, database string) {
 		t.Errorf("listed: %q", w.listing())
 	}
 	for range 9 {
-		get(w.Regate(ctx, seller(l.Owner), l.ID))(t)
+		markettest.Get(w.Regate(ctx, seller(l.Owner), l.ID))(t)
 		w.reach(l.ID, time.Second, market.Unverified)
 	}
-	if w.Now().Truncate(day).Equal(l.Created.Truncate(day)) {
-		wantStatus(t, second(w.Regate(ctx, seller(l.Owner), l.ID)), http.StatusTooManyRequests)
-	}
+	wantStatus(t, second(w.Regate(ctx, seller(l.Owner), l.ID)), http.StatusTooManyRequests)
 	w.wait(day)
 	w.behave("offline")
-	get(w.Regate(ctx, seller(l.Owner), l.ID))(t)
+	markettest.Get(w.Regate(ctx, seller(l.Owner), l.ID))(t)
 	w.open(l.ID)
 }
 
@@ -215,7 +217,7 @@ func testSampleShape(t *testing.T, database string) {
 	_, ids := w.listed(1)
 	id, owner := ids[0], seller(w.lane(ids[0]).Owner)
 	seen := func() string {
-		return string(get(json.Marshal([]any{get(w.Lane(ctx, owner, id))(t), get(w.Runs(ctx, owner, "", market.Paging{}))(t)}))(t))
+		return string(markettest.Get(json.Marshal([]any{markettest.Get(w.Lane(ctx, owner, id))(t), markettest.Get(w.Runs(ctx, owner, "", market.Paging{}))(t)}))(t))
 	}
 	w.clock.Unpaced = false
 	requests, quiet := w.listen(), seen()
@@ -231,7 +233,7 @@ func testSampleShape(t *testing.T, database string) {
 	var orders [2][]string
 	var seeds [2]uint64
 	for i, s := range samples[:2] {
-		report := get(w.Report(ctx, owner, s.ID, false))(t)
+		report := markettest.Get(w.Report(ctx, owner, s.ID, false))(t)
 		for _, x := range report.Transcript.Exchanges {
 			if orders[i] = append(orders[i], x.Step); x.Private && len(x.Last().RequestBody) > 0 {
 				t.Fatal("the seller's report holds a private item")
@@ -246,7 +248,7 @@ func testSampleShape(t *testing.T, database string) {
 		t.Errorf("two samples have the same seed or order: %q", orders[0])
 	}
 	for i, r := range *requests {
-		// Pauses are random, so two requests can fall on one tick of the clock.
+		// A short pause is slept through, which does not move this clock.
 		if r.header.Get(market.HeaderSettle) != "market" || i > 1 && !r.at.After((*requests)[i-2].at) {
 			t.Fatalf("request %d settles at %q, or came in a burst", i, r.header.Get(market.HeaderSettle))
 		}
@@ -260,7 +262,7 @@ func testDodging(t *testing.T, database string) {
 	devices, ids := w.listed(1)
 	listed := w.Now()
 	w.until(w.cfg.LongestGap, "a sample to begin", func() bool { return len(w.runs(ids[0], market.Sample)) > 0 })
-	get(w.Retire(t.Context(), operator, ids[0]))(t)
+	markettest.Get(w.Retire(t.Context(), operator, ids[0]))(t)
 	w.open(w.register(offer(devices[0])))
 	if samples := w.sampled(ids[0], 2); !strings.Contains(samples[0].Reason, "cancelled") || samples[1].Started.Sub(listed) > w.cfg.LongestGap {
 		t.Errorf("listed at %s, and then sampled as %+v and %+v", listed, samples[0], samples[1])
@@ -285,6 +287,7 @@ func testOneVerdict(t *testing.T, database string) {
 
 func testInconclusive(t *testing.T, database string) {
 	w := newWorld(t, database)
+	w.clock.TidyEvery = 5 * day // so that a sample meets the stale evidence before a survey does
 	devices, ids := w.listed(1)
 	before := w.lane(ids[0]).Standing
 	w.behave(devices[0], "status=401")
@@ -314,43 +317,43 @@ func testWithdrawal(t *testing.T, database string) {
 	})
 	// Leaving and returning does not end the inquiry.
 	owner := seller(w.lane(ids[0]).Owner)
-	get(w.Retire(ctx, owner, ids[0]))(t)
+	markettest.Get(w.Retire(ctx, owner, ids[0]))(t)
 	w.register(offer(devices[0]))
 	l := w.reach(ids[0], time.Minute, market.Withdrawn)
-	if holds := get(w.Holds(ctx, "", market.Paging{}))(t); len(w.listing()) > 0 || len(holds.Items) > 0 || l.Review == "" {
+	if holds := markettest.Get(w.Holds(ctx, "", market.Paging{}))(t); len(w.listing()) > 0 || len(holds.Items) > 0 || l.Review == "" {
 		t.Errorf("after a fail, %q is listed and %d holds are placed", w.listing(), len(holds.Items))
 	}
 
 	// The seller has no way back but an appeal.
 	wantStatus(t, second(w.Regate(ctx, owner, l.ID)), http.StatusConflict)
-	get(w.Retire(ctx, owner, l.ID))(t)
+	markettest.Get(w.Retire(ctx, owner, l.ID))(t)
 	if w.register(offer(devices[0])); w.lane(l.ID).State != market.Withdrawn {
 		t.Errorf("retiring and returning left the lane %s", w.lane(l.ID).State)
 	}
 	w.wait(2 * day)
 	wantStatus(t, second(w.Report(ctx, owner, l.Gate, false)), http.StatusGone)
-	appeal := get(w.Appeal(ctx, owner, l.Cause, "My account is genuine."))(t)
+	appeal := markettest.Get(w.Appeal(ctx, owner, l.Cause, "My account is genuine."))(t)
 	if appeal.Replayed != scoring.Fail || appeal.Reinstated || !strings.Contains(w.lane(l.ID).Review, "My account is genuine.") {
 		t.Errorf("the appeal gave %+v, and the review says %q", appeal, w.lane(l.ID).Review)
 	}
-	revealed := get(w.Report(ctx, operator, l.Cause, true))(t)
-	again := get(llmverify.Replay(revealed, llmverify.Config{Reference: get(w.RunReference(ctx, operator, l.Cause))(t)}))(t)
+	revealed := markettest.Get(w.Report(ctx, operator, l.Cause, true))(t)
+	again := markettest.Get(llmverify.Replay(revealed, llmverify.Config{Reference: markettest.Get(w.RunReference(ctx, operator, l.Cause))(t)}))(t)
 	if again.Verdict.Reason != revealed.Verdict.Reason {
 		t.Errorf("graded again: %s\nstored: %s", again.Verdict.Reason, revealed.Verdict.Reason)
 	}
 
 	wantStatus(t, second(w.Hold(ctx, operator, l.Owner, " ")), http.StatusUnprocessableEntity)
-	get(w.Hold(ctx, operator, l.Owner, "The evidence is plain."))(t)
-	if h := get(w.Holds(ctx, l.Owner, market.Paging{}))(t).Items; len(h) != 1 || h[0].By != operator.Name || h[0].Reason != "The evidence is plain." {
+	markettest.Get(w.Hold(ctx, operator, l.Owner, "The evidence is plain."))(t)
+	if h := markettest.Get(w.Holds(ctx, l.Owner, market.Paging{}))(t).Items; len(h) != 1 || h[0].By != operator.Name || h[0].Reason != "The evidence is plain." {
 		t.Errorf("the holds are %+v", h)
 	}
-	check(t, w.Release(ctx, operator, l.Owner, "Settled."))
+	markettest.Check(t, w.Release(ctx, operator, l.Owner, "Settled."))
 
 	w.behave(devices[0])
-	get(w.Reinstate(ctx, operator, l.ID, "The seller fixed a fallback."))(t)
+	markettest.Get(w.Reinstate(ctx, operator, l.ID, "The seller fixed a fallback."))(t)
 	w.reach(l.ID, time.Minute, market.Watch)
 	w.reach(l.ID, 5*day, market.Listed)
-	get(w.Withdraw(ctx, operator, l.ID, "Complaints."))(t)
+	markettest.Get(w.Withdraw(ctx, operator, l.ID, "Complaints."))(t)
 	if len(w.listing()) > 0 {
 		t.Error("a lane that an operator withdrew is listed")
 	}
@@ -409,7 +412,7 @@ func testFreshItems(t *testing.T, database string) {
 		if r.Evidence == nil {
 			t.Errorf("a %s ran without a reference", r.Kind)
 		}
-		for _, x := range get(w.Report(t.Context(), operator, r.ID, true))(t).Transcript.Exchanges {
+		for _, x := range markettest.Get(w.Report(t.Context(), operator, r.ID, true))(t).Transcript.Exchanges {
 			var body struct{ Messages json.RawMessage }
 			if json.Unmarshal(x.Last().RequestBody, &body) == nil && x.Private {
 				if asked[string(body.Messages)] {
@@ -427,15 +430,15 @@ func testFreshItems(t *testing.T, database string) {
 func testRequiredReference(t *testing.T, database string) {
 	w := newWorld(t, database)
 	_, ids := w.listed(1)
-	get(w.SetModel(t.Context(), model, market.ModelSettings{RequireReference: true}))(t)
+	markettest.Get(w.SetModel(t.Context(), model, market.ModelSettings{RequireReference: true}))(t)
 	w.reach(ids[0], time.Minute, market.Waiting)
 	cheap := w.add("cheap", "swap=disguised")
 	if w.wait(time.Hour); len(w.listing()) > 0 {
 		t.Errorf("%q is listed with no reference", w.listing())
 	}
-	wantStatus(t, second(w.SetReference(t.Context(), "gpt-4o", get(enrolled())(t))), http.StatusUnprocessableEntity)
+	wantStatus(t, second(w.SetReference(t.Context(), "gpt-4o", markettest.Get(enrolled())(t))), http.StatusUnprocessableEntity)
 	w.upload()
-	resalted := bytes.Replace(get(enrolled())(t), []byte(`"salt":"`), []byte(`"salt":"0`), 1)
+	resalted := bytes.Replace(markettest.Get(enrolled())(t), []byte(`"salt":"`), []byte(`"salt":"0`), 1)
 	wantStatus(t, second(w.SetReference(t.Context(), model, resalted)), http.StatusUnprocessableEntity) // none of its openings is new
 	w.upload()
 	if w.open(ids[0]); w.lane(ids[0]).Basis != probes.OnReference {
@@ -457,7 +460,7 @@ func testTrafficAndBudgets(t *testing.T, database string) {
 	start := w.Now()
 	for range 8 * 12 {
 		for _, id := range ids[1:] {
-			check(t, w.ReportTraffic(t.Context(), []market.Traffic{{Lane: id, Requests: 100_000}}))
+			markettest.Check(t, w.ReportTraffic(t.Context(), []market.Traffic{{Lane: id, Requests: 100_000}}))
 		}
 		w.wait(2 * time.Hour)
 	}
@@ -511,7 +514,7 @@ func testPeers(t *testing.T, database string) {
 	if !w.lane(outlier).State.OnMarket() || !slices.ContainsFunc(ids, func(id string) bool { return w.lane(id).Basis == probes.OnPeers }) {
 		t.Errorf("the outlier is %s, and no other lane rests on its peers", w.lane(outlier).State)
 	}
-	entries := get(w.Listing(t.Context(), model, market.Paging{}))(t).Items
+	entries := markettest.Get(w.Listing(t.Context(), model, market.Paging{}))(t).Items
 	rank := func(e *market.Entry) int {
 		return slices.Index([]probes.Footing{probes.OnPeers, probes.OnFloor}, e.Basis) + map[bool]int{true: 10}[e.Demoted]
 	}
@@ -543,20 +546,41 @@ func testSourceGate(t *testing.T, database string) {
 	add := func(name, source string) string {
 		r := offer(name)
 		r.Model, r.Source = name, source
-		check(t, w.gateway.Set(name, sim.Config{Model: name}))
+		markettest.Check(t, w.gateway.Set(name, sim.Config{Model: name}))
 		return w.register(r)
 	}
 	w.open(add("sourced", "hf:org/sourced"))
 	approved, configured := add("mystery", ""), add("house blend", "")
 	w.wait(time.Minute)
-	if queue := get(w.Lanes(ctx, operator, market.LaneQuery{Review: true}))(t).Items; len(queue) != 2 || queue[0].State != market.InReview || len(w.runs(approved, market.Gate)) > 0 {
+	if queue := markettest.Get(w.Lanes(ctx, operator, market.LaneQuery{Review: true}))(t).Items; len(queue) != 2 || queue[0].State != market.InReview || len(w.runs(approved, market.Gate)) > 0 {
 		t.Fatalf("the review queue is %+v", queue)
 	}
-	get(w.Reinstate(ctx, operator, approved, "We know this model."))(t)
-	get(w.SetModel(ctx, "house blend", market.ModelSettings{}))(t)
+	markettest.Get(w.Reinstate(ctx, operator, approved, "We know this model."))(t)
+	markettest.Get(w.SetModel(ctx, "house blend", market.ModelSettings{}))(t)
 	w.open(approved)
 	w.open(configured)
-	if found := get(w.Lanes(ctx, operator, market.LaneQuery{Search: "BLEND  openai"}))(t).Items; len(found) != 1 || len(get(w.Lanes(ctx, operator, market.LaneQuery{Search: "%"}))(t).Items) > 0 {
+	if found := markettest.Get(w.Lanes(ctx, operator, market.LaneQuery{Search: "BLEND  openai"}))(t).Items; len(found) != 1 || len(markettest.Get(w.Lanes(ctx, operator, market.LaneQuery{Search: "%"}))(t).Items) > 0 {
 		t.Errorf("the search found %+v", found)
+	}
+}
+
+func TestAnApprovalOutlastsAChangeOfLanguage(t *testing.T) {
+	t.Parallel()
+	database, r := sqlite(t), offer("rig")
+	r.Model = "mystery"
+	english := newWorld(t, database)
+	id := english.register(r)
+	markettest.Get(english.Reinstate(t.Context(), operator, id, "We know this model."))(t)
+
+	w := newWorld(t, database, func(c *market.Config) { c.Lang = "zh" })
+	markettest.Check(t, w.gateway.Set(r.Device, sim.Config{Model: r.Model}))
+	r.Protocol = "openai" // a change, so that it is admitted afresh
+	if w.register(r); w.lane(id).Reason != "准入测试正在进行。" {
+		t.Fatalf("the lane is %+v", w.lane(id))
+	}
+	w.open(id)
+	l := w.lane(id)
+	if report := markettest.Get(w.Report(t.Context(), operator, l.Gate, false))(t); report.Lang != "zh" || report.Verdict.Reason != l.Reason {
+		t.Errorf("the lane says %q, and its report, in %s, %q", l.Reason, report.Lang, report.Verdict.Reason)
 	}
 }

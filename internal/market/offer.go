@@ -112,7 +112,7 @@ func (t *tx) register(l *lane, r *Registration) error {
 	}
 	if l.State == Withdrawn || l.Parked == Withdrawn {
 		l.Parked = ""
-		t.enter(l, Withdrawn, "The lane was withdrawn, and registering it again does not undo that.")
+		t.enter(l, Withdrawn, t.say("The lane was withdrawn, and registering it again does not undo that."))
 		return nil
 	}
 	return t.askGate(l)
@@ -141,7 +141,8 @@ func (s *Service) Retire(ctx context.Context, by *Token, id string) (*Lane, erro
 			l.Review = ""
 		}
 		l.Parked, l.Endpoint, l.ClaimDue = l.State, nil, time.Time{}
-		t.enter(l, Retired, "The lane is no longer offered.")
+		l.Claim.doubt() // so that its checks begin again, whichever way it returns
+		t.enter(l, Retired, t.say("The lane is no longer offered."))
 		return nil
 	})
 }
@@ -150,7 +151,7 @@ func (s *Service) Retire(ctx context.Context, by *Token, id string) (*Lane, erro
 func (s *Service) act(ctx context.Context, by *Token, id string, work func(*tx, *lane) error) (*Lane, error) {
 	err := s.change(ctx, id, func(t *tx, l *lane) error {
 		if !by.sees(l.Owner) {
-			return refuse(http.StatusNotFound, "there is no such lane")
+			return apiRefusal(http.StatusNotFound, "there is no such lane")
 		}
 		return work(t, l)
 	})
@@ -163,7 +164,7 @@ func (s *Service) act(ctx context.Context, by *Token, id string, work func(*tx, 
 // askGate is admit for a caller, whom the daily budgets bind.
 func (t *tx) askGate(l *lane) error {
 	if !t.spend(l, Gate) {
-		return refuse(http.StatusTooManyRequests, "today's gates are used up: %d for a lane, and %d for an account; try again after midnight UTC", gatesADay, t.cfg.AccountBudget)
+		return apiRefusal(http.StatusTooManyRequests, "today's gates are used up: %d for a lane, and %d for an account; try again after midnight UTC", gatesADay, t.cfg.AccountBudget)
 	}
 	if l.ClaimURL != "" {
 		l.Claim.doubt()
@@ -175,7 +176,7 @@ func (t *tx) askGate(l *lane) error {
 // and any review, to the start of its gate.
 func (t *tx) admit(l *lane) error {
 	if l.Accused != nil {
-		t.enter(l, Waiting, "The lane's last sample failed, and that is being checked.")
+		t.enter(l, Waiting, t.say("The lane's last sample failed, and that is being checked."))
 		return nil
 	}
 	m, err := readModel(t.ctx, t.sql, l.Model, "")
@@ -184,42 +185,42 @@ func (t *tx) admit(l *lane) error {
 	}
 	l.Review, l.Parked = "", ""
 	if l.ClaimURL != "" && !l.Claim.holds() {
-		t.enter(l, Waiting, "The lane's claim is being checked.")
+		t.enter(l, Waiting, t.say("The lane's claim is being checked."))
 		t.checkClaimNow(l)
 		return nil
 	}
-	if objection := t.objection(l, m); objection != "" {
-		t.enter(l, InReview, objection)
-		l.Review = objection
+	if l.Objection, l.Review = t.objection(l, m); l.Review != "" {
+		t.enter(l, InReview, l.Review)
 		return nil
 	}
 	r := t.newRun(Gate, l.Model, l)
 	t.reserve(r, l, gateItems)
 	if r.Items == 0 && (m.RequireReference || m.Trusted != nil && m.Trouble == "") {
-		t.enter(l, Waiting, "The lane waits for a reference of its model.")
+		t.enter(l, Waiting, t.say("The lane waits for a reference of its model."))
 		return nil
 	}
-	t.enter(l, Gating, "The gate is running.")
+	t.enter(l, Gating, t.say("The gate is running."))
 	l.Gate, l.Pending = r.ID, r.ID
 	t.begin(r)
 	return nil
 }
 
-// objection returns what an operator must clear before the lane takes the gate, or "".
-func (t *tx) objection(l *lane, m *model) string {
-	var objections []string
-	if c := l.Claim; c != nil && (c.Mark == catalog.MarkForbidden || c.Mark == catalog.MarkUnknown) {
-		objections = append(objections, fmt.Sprintf("The licence of %s is %q: %s.", c.Repo, c.License, c.Mark.Note()))
+// objection returns what an operator must clear before the lane takes the gate, if
+// anything: a key that is the same in every language, and a sentence.
+func (t *tx) objection(l *lane, m *model) (key, said string) {
+	if c := l.Claim; c != nil {
+		switch key := fmt.Sprintf("licence %s %q %s", c.Repo, c.License, c.Mark); {
+		case slices.Contains(l.Approved, key):
+		case c.Mark == catalog.MarkForbidden:
+			return key, t.say("The licence of %s is %q, which allows no paid access.", c.Repo, c.License)
+		case c.Mark == catalog.MarkUnknown:
+			return key, t.say("The licence of %s is %q, which is missing or not a known one.", c.Repo, c.License)
+		}
 	}
 	// A claim names its source, and so in effect do the operator's settings and the price table.
 	named := l.Claim != nil || m.Configured || t.cfg.Prices.Lookup(l.Model).Known
-	if identity, _ := weights.Gate(weights.Naming{ID: l.Model, Declared: l.Source}); identity.Ground == "" && !named {
-		objections = append(objections, "The model has no source, is not named for a repository and is not a known vendor's.")
+	if identity, _ := weights.Gate(weights.Naming{ID: l.Model, Declared: l.Source}); identity.Ground == "" && !named && !slices.Contains(l.Approved, "source") {
+		return "source", t.say("The model has no source, is not named for a repository and is not a known vendor's.")
 	}
-	for _, objection := range objections {
-		if !slices.Contains(l.Approved, objection) {
-			return objection
-		}
-	}
-	return ""
+	return "", ""
 }

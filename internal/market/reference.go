@@ -195,8 +195,8 @@ func (t *tx) shelve(m *model, f *reference.File) error {
 	t.exec(`INSERT INTO refs (id, model, created_at, openings, fewest, spare, low, retired, body) VALUES ($1, $2, $3, $4, $5, $6, FALSE, FALSE, $7)
 		ON CONFLICT (id) DO UPDATE SET retired = FALSE`,
 		id, m.Name, store.Time(t.now), openings, fewestItems(rest), spare.Check() == nil, store.Pack(body.Bytes()))
-	m.Reference, m.Trouble = rest.Contents(), ""
-	t.emit(Event{Type: "model.reference", Model: m.Name, Reason: fmt.Sprintf("A new reference holds %s.", m.Reference)}, nil)
+	m.Reference, m.Trouble = rest.Contents(t.phrases), ""
+	t.emit(Event{Type: "model.reference", Model: m.Name, Reason: t.say("A new reference holds %s.", m.Reference)}, nil)
 	t.surveySoon(m.Name)
 	return nil
 }
@@ -239,7 +239,7 @@ func (s *Service) concludeEnrolment(ctx context.Context, r *run, audit *llmverif
 	if err != nil {
 		return unrunnable{err}
 	}
-	r.Outcome, r.Reason = scoring.Pass, fmt.Sprintf("Enrolled %s.", f.Contents())
+	r.Outcome, r.Reason = scoring.Pass, s.say("Enrolled %s.", f.Contents(s.phrases))
 	return s.changeModel(ctx, r.Model, func(t *tx, m *model) error {
 		if err := t.finish(r, nil, nil); err != nil || m.Enrolling != r.ID {
 			return err

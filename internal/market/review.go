@@ -10,15 +10,16 @@ import (
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/internal/market/store"
 	"github.com/llmverify/llm-verify/scoring"
+	"github.com/llmverify/llm-verify/templates"
 )
 
-// LongestReason bounds what a person writes about an act, in characters.
-const LongestReason = 2000
+// longestReason bounds what a person writes about an act, in characters.
+const longestReason = 2000
 
 func checkReason(reason string) (string, error) {
 	reason = strings.TrimSpace(reason)
-	if reason == "" || len([]rune(reason)) > LongestReason {
-		return "", invalid("give a reason, of at most %d characters", LongestReason)
+	if reason == "" || len([]rune(reason)) > longestReason {
+		return "", Refuse(http.StatusUnprocessableEntity, "give a reason, of at most %d characters", longestReason)
 	}
 	return reason, nil
 }
@@ -40,7 +41,7 @@ func (s *Service) decide(ctx context.Context, by *Token, id, act, reason string,
 func (s *Service) Withdraw(ctx context.Context, by *Token, id, reason string) (*Lane, error) {
 	return s.decide(ctx, by, id, "withdraw", reason, func(t *tx, l *lane) error {
 		t.releaseCause(l) // an operator's word is not undone by a replay
-		t.withdraw(l, "An operator withdrew the lane: "+strings.TrimSpace(reason))
+		t.withdraw(l, t.say("An operator withdrew the lane: %s", strings.TrimSpace(reason)))
 		return nil
 	})
 }
@@ -52,13 +53,13 @@ func (s *Service) Reinstate(ctx context.Context, by *Token, id, reason string) (
 		case l.State == Withdrawn, l.Parked == Withdrawn:
 			return t.reinstate(l)
 		case l.State == InReview:
-			l.Approved = append(l.Approved, l.Reason)
+			l.Approved = append(l.Approved, l.Objection)
 			return t.admit(l)
 		case l.Accused != nil && l.State.OnMarket():
 			t.acquit(l)
-			l.Reason = "The last sample failed, and an operator kept the lane on the market."
+			l.Reason = t.say("The last sample failed, and an operator kept the lane on the market.")
 		case !l.State.OnMarket():
-			return conflict("a lane in the state %q is neither withdrawn nor in review; only its gate can list it", l.State)
+			return Refuse(http.StatusConflict, "a lane in the state %q is neither withdrawn nor in review; only its gate can list it", l.State)
 		}
 		return nil
 	})
@@ -72,7 +73,7 @@ func (t *tx) reinstate(l *lane) error {
 		return nil
 	}
 	if l.Last != nil {
-		l.Last.Reason, l.Last.Suspected = "The lane was reinstated, and is watched until it passes again.", nil
+		l.Last.Reason, l.Last.Suspected = t.say("The lane was reinstated, and is watched until it passes again."), nil
 	}
 	return t.admit(l)
 }
@@ -114,7 +115,7 @@ func (s *Service) Appeal(ctx context.Context, by *Token, id, reason string) (*Ap
 	if err != nil {
 		return nil, err
 	}
-	again, err := llmverify.Replay(stored, llmverify.Config{Reference: items})
+	again, err := llmverify.Replay(stored, llmverify.Config{Reference: items, Lang: s.Lang()})
 	if err != nil {
 		return nil, fmt.Errorf("replay run %s: %w", id, err)
 	}
@@ -133,7 +134,7 @@ func (s *Service) Appeal(ctx context.Context, by *Token, id, reason string) (*Ap
 		if a.Reinstated {
 			return t.reinstate(l)
 		}
-		l.Review = fmt.Sprintf("The withdrawal was appealed, and the replay gave %s. The appeal says: %s", a.Replayed, reason)
+		l.Review = t.say("The withdrawal was appealed, and the replay gave %s. The appeal says: %s", strings.ToLower(templates.Status(t.phrases, a.Replayed).Word), reason)
 		return nil
 	})
 }
@@ -172,7 +173,7 @@ func (s *Service) Release(ctx context.Context, by *Token, owner, reason string) 
 	}
 	return s.transact(ctx, func(t *tx) error {
 		if !t.exec(`DELETE FROM holds WHERE owner = $1`, owner) {
-			return refuse(http.StatusNotFound, "this owner's earnings are not held")
+			return Refuse(http.StatusNotFound, "this owner's earnings are not held")
 		}
 		t.emit(Event{Type: "operator.release", Owner: owner, By: by.Name, Reason: reason}, nil)
 		return nil

@@ -41,7 +41,7 @@ type Run struct {
 	Started  time.Time `json:"started_at"`
 	Finished time.Time `json:"finished_at,omitzero" doc:"Absent while the run is pending."`
 	Done     int       `json:"done" doc:"The requests answered."`
-	Total    int       `json:"total" doc:"The requests expected. Suspicion raises it."`
+	Total    int       `json:"total" doc:"The requests expected, or 0 until the first are answered. Suspicion raises it."`
 
 	Outcome scoring.Outcome `json:"outcome,omitempty" enum:"pass,watch,fail,inconclusive"`
 	Reason  string          `json:"reason,omitempty" doc:"It may quote the upstream, so escape it."`
@@ -144,7 +144,7 @@ func (s *Service) Runs(ctx context.Context, by *Token, lane string, p Paging) (P
 // Report returns a finished run's report. Only an operator may have a reference's items revealed in it.
 func (s *Service) Report(ctx context.Context, by *Token, id string, reveal bool) (*report.Report, error) {
 	if reveal && by.Scope != Operator {
-		return nil, refuse(http.StatusForbidden, "only an operator may reveal a reference's items")
+		return nil, apiRefusal(http.StatusForbidden, "only an operator may reveal a reference's items")
 	}
 	r, err := s.visibleRun(ctx, by, id)
 	if err != nil {
@@ -159,13 +159,13 @@ func (s *Service) Report(ctx context.Context, by *Token, id string, reveal bool)
 
 func (s *Service) report(ctx context.Context, r *run) (*report.Report, error) {
 	if r.Finished.IsZero() {
-		return nil, conflict("the run has not finished")
+		return nil, Refuse(http.StatusConflict, "the run has not finished")
 	}
 	data, err := store.Unpacked(ctx, s.db, `SELECT body FROM transcripts WHERE run = $1`, r.ID)
 	if err := optional(err); err != nil {
 		return nil, err
 	} else if data == nil {
-		return nil, refuse(http.StatusGone, "the run has no report: it made none, or the report has passed its retention")
+		return nil, Refuse(http.StatusGone, "the run has no report: it made none, or the report has passed its retention")
 	}
 	return report.Read(bytes.NewReader(data))
 }

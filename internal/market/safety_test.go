@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/market/store"
 	"github.com/llmverify/llm-verify/internal/sim"
 )
@@ -52,8 +53,8 @@ func TestPrivateAddressesNeedTheList(t *testing.T) {
 	if l := w.reach(id, time.Minute, market.Unverified); !strings.Contains(l.Reason, "not a public address") {
 		t.Errorf("the lane says %q", l.Reason)
 	}
-	get(w.Subscribe(t.Context(), market.Subscription{URL: named}))(t)
-	get(w.Retire(t.Context(), operator, id))(t)
+	markettest.Get(w.Subscribe(t.Context(), market.Subscription{URL: named}))(t)
+	markettest.Get(w.Retire(t.Context(), operator, id))(t)
 	if err := w.clock.Advance(t.Context(), w.Service, time.Second, func() bool { return false }); err == nil || !strings.Contains(err.Error(), "not a public address") {
 		t.Errorf("the webhook's error is %v", err)
 	}
@@ -61,7 +62,7 @@ func TestPrivateAddressesNeedTheList(t *testing.T) {
 
 // The example in the Standard Webhooks libraries' tests.
 func TestWebhookSignature(t *testing.T) {
-	key := get(base64.StdEncoding.DecodeString("MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"))(t)
+	key := markettest.Get(base64.StdEncoding.DecodeString("MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"))(t)
 	if got := market.SignWebhook(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", `{"test": 2432232314}`); got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
 		t.Error(got)
 	}
@@ -70,8 +71,8 @@ func TestWebhookSignature(t *testing.T) {
 func testWebhooks(t *testing.T, database string) {
 	w := newWorld(t, database)
 	wantStatus(t, second(w.Subscribe(t.Context(), market.Subscription{URL: "https://hooks.invalid", Types: []string{"lanes."}})), http.StatusUnprocessableEntity)
-	hook := get(w.Subscribe(t.Context(), market.Subscription{URL: "https://hooks.invalid/in", Types: []string{"lane."}}))(t)
-	key := get(base64.StdEncoding.DecodeString(strings.TrimPrefix(hook.Secret, "whsec_")))(t)
+	hook := markettest.Get(w.Subscribe(t.Context(), market.Subscription{URL: "https://hooks.invalid/in", Types: []string{"lane."}}))(t)
+	key := markettest.Get(base64.StdEncoding.DecodeString(strings.TrimPrefix(hook.Secret, "whsec_")))(t)
 	var got []string
 	w.before = func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Host != "hooks.invalid" {
@@ -87,8 +88,8 @@ func testWebhooks(t *testing.T, database string) {
 	}
 	_, ids := w.listed(1)
 	w.wait(time.Second)
-	check(t, w.Unsubscribe(t.Context(), hook.ID))
-	get(w.Retire(t.Context(), operator, ids[0]))(t)
+	markettest.Check(t, w.Unsubscribe(t.Context(), hook.ID))
+	markettest.Get(w.Retire(t.Context(), operator, ids[0]))(t)
 	if w.wait(time.Second); !slices.Equal(got, []string{"lane.gating", "lane.listed"}) {
 		t.Errorf("the webhooks were %q", got)
 	}
@@ -97,20 +98,20 @@ func testWebhooks(t *testing.T, database string) {
 func testCredentials(t *testing.T, database string) {
 	w, ctx := newWorld(t, database), t.Context()
 	const key = "sk-never-shown-0123456789"
-	check(t, w.gateway.Set("laptop", sim.Config{Key: key, Behaviours: []string{"echo-key=error"}}))
+	markettest.Check(t, w.gateway.Set("laptop", sim.Config{Key: key, Behaviours: []string{"echo-key=error"}}))
 	r := offer("laptop")
 	r.Endpoint = &market.Endpoint{URL: "https://seller.invalid/v1", Key: key, Headers: map[string]string{market.HeaderDevice: "laptop", "X-Api-Token": key}}
 	l := w.reach(w.register(r), time.Minute, market.Unverified)
-	get(w.SetModel(ctx, "another", market.ModelSettings{Trusted: r.Endpoint}))(t)
-	hook := get(w.Subscribe(ctx, market.Subscription{URL: "https://hooks.invalid/" + key}))(t)
-	token := get(w.NewToken(ctx, market.Grant{Name: "gateway", Scope: market.Gateway}))(t)
+	markettest.Get(w.SetModel(ctx, "another", market.ModelSettings{Trusted: r.Endpoint}))(t)
+	hook := markettest.Get(w.Subscribe(ctx, market.Subscription{URL: "https://hooks.invalid/" + key}))(t)
+	token := markettest.Get(w.NewToken(ctx, market.Grant{Name: "gateway", Scope: market.Gateway}))(t)
 
-	shown := string(get(json.Marshal([]any{
-		l, get(w.Report(ctx, operator, l.Gate, true))(t), get(w.Models(ctx, market.Paging{}))(t),
-		get(w.Webhooks(ctx, market.Paging{}))(t), get(w.Tokens(ctx, market.Paging{}))(t),
+	shown := string(markettest.Get(json.Marshal([]any{
+		l, markettest.Get(w.Report(ctx, operator, l.Gate, true))(t), markettest.Get(w.Models(ctx, market.Paging{}))(t),
+		markettest.Get(w.Webhooks(ctx, market.Paging{}))(t), markettest.Get(w.Tokens(ctx, market.Paging{}))(t),
 	}))(t))
 	stored := "SELECT data FROM " + strings.Join([]string{"lanes", "models", "webhooks", "tokens", "runs", "events"}, " UNION SELECT data FROM ")
-	shown += strings.Join(get(store.Strings(ctx, w.DB(), stored))(t), "\n")
+	shown += strings.Join(markettest.Get(store.Strings(ctx, w.DB(), stored))(t), "\n")
 	for _, secret := range []string{key, strings.TrimPrefix(hook.Secret, "whsec_"), token.Secret} {
 		if strings.Contains(shown, secret) {
 			t.Errorf("%s is returned, or stored in the clear", secret)
@@ -122,7 +123,7 @@ func testCredentials(t *testing.T, database string) {
 	if _, err := market.Open(ctx, other); err == nil || !strings.Contains(err.Error(), "another secret") {
 		t.Errorf("opening with the wrong secret: %v", err)
 	}
-	check(t, w.DB().Tx(ctx, func(tx *sql.Tx) error {
+	markettest.Check(t, w.DB().Tx(ctx, func(tx *sql.Tx) error {
 		return second(tx.ExecContext(ctx, `INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)`))
 	}))
 	if _, err := market.Open(ctx, w.cfg); err == nil || !strings.Contains(err.Error(), "upgrade") {

@@ -2,8 +2,8 @@ package market
 
 import (
 	"context"
+	"errors"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/llmverify/llm-verify/internal/market/store"
@@ -54,31 +54,30 @@ func (t *tx) schedule(l *lane, from time.Time) {
 	if soon := from.Add(t.cfg.watchGap()); (l.State == Watch || l.Outlier) && soon.Before(to) {
 		to = soon
 	}
-	l.Due, l.Picked = between(from, to), false
+	l.Due, l.Picked = t.between(from, to), false
 }
 
 // hurry brings a lane's next sample forward, to some time within a span.
 func (t *tx) hurry(l *lane, within time.Duration) {
-	if at := between(t.now, t.now.Add(within)); l.State.OnMarket() && at.Before(l.Due) {
+	if at := t.between(t.now, t.now.Add(within)); l.State.OnMarket() && at.Before(l.Due) {
 		l.Due = at
 	}
 }
 
 // sweep begins whatever has come due.
 func (s *Service) sweep(ctx context.Context) error {
+	return errors.Join(s.sweepBy(ctx, "due_at", (*tx).whenDue), s.sweepBy(ctx, "claim_due_at", (*tx).whenClaimDue))
+}
+
+func (s *Service) sweepBy(ctx context.Context, column string, work func(*tx, *lane) error) error {
 	const batch = 200
-	for column, work := range map[string]func(*tx, *lane) error{"due_at": (*tx).whenDue, "claim_due_at": (*tx).whenClaimDue} {
-		for end := time.Now().Add(jobSlice); time.Now().Before(end) && !s.isStopping(); {
-			ids, err := store.Strings(ctx, s.db, `SELECT id FROM lanes WHERE `+column+` <= $1 ORDER BY `+column+` LIMIT $2`, store.Time(s.Now()), batch)
-			if err == nil {
-				err = s.changeEach(ctx, ids, work)
-			}
-			if err != nil {
-				return err
-			}
-			if len(ids) < batch {
-				break
-			}
+	for end := time.Now().Add(jobSlice); time.Now().Before(end) && !s.isStopping(); {
+		ids, err := store.Strings(ctx, s.db, `SELECT id FROM lanes WHERE `+column+` <= $1 ORDER BY `+column+` LIMIT $2`, store.Time(s.Now()), batch)
+		if err == nil {
+			err = s.changeEach(ctx, ids, work)
+		}
+		if err != nil || len(ids) < batch {
+			return err
 		}
 	}
 	return nil
@@ -142,7 +141,7 @@ func (s *Service) ReportTraffic(ctx context.Context, reports []Traffic) error {
 		if _, err := s.modelOf(ctx, r.Lane); err != nil {
 			return found(err, "lane as "+r.Lane)
 		}
-		if rand.Float64() < -math.Expm1(-float64(r.Requests)*s.cfg.TrafficShare/sampleRequests) {
+		if s.chance.Float64() < -math.Expm1(-float64(r.Requests)*s.cfg.TrafficShare/sampleRequests) {
 			picked = append(picked, r.Lane)
 		}
 	}

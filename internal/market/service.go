@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ import (
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/internal/market/store"
 	"github.com/llmverify/llm-verify/meter"
+	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/templates"
 )
 
 // A Service is one copy of the marketplace service. It is safe for concurrent use.
@@ -34,6 +37,8 @@ type Service struct {
 	jobs    *river.Client[*sql.Tx]
 	vault   *vault
 	metrics *metrics
+	chance  *rand.Rand
+	phrases probes.Phrases
 	// guarded reaches addresses that came through the API, and gateway the operator's own.
 	guarded, gateway http.RoundTripper
 
@@ -58,13 +63,16 @@ func Open(ctx context.Context, cfg Config) (*Service, error) {
 	}
 	cfg.Clock, cfg.Log = cmp.Or[Clock](cfg.Clock, systemClock{}), cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	cfg.Workers, cfg.Prices = cmp.Or(cfg.Workers, DefaultWorkers), cmp.Or(cfg.Prices, meter.Builtin())
-	s := &Service{cfg: cfg, guarded: cfg.Transport, gateway: cfg.Transport, stopping: make(chan struct{})}
+	s := &Service{cfg: cfg, chance: newChance(cfg.Seed), guarded: cfg.Transport, gateway: cfg.Transport, stopping: make(chan struct{})}
 	if cfg.Transport == nil {
 		gateway := llmverify.NewTransport()
 		gateway.MaxIdleConnsPerHost = cfg.Workers
 		s.guarded, s.gateway = guard(cfg.Private).transport(), gateway
 	}
 	var err error
+	if s.phrases, err = templates.Phrases(s.Lang()); err != nil {
+		return nil, err
+	}
 	if s.vault, err = newVault(cfg.Secret); err != nil {
 		return nil, err
 	}
@@ -106,31 +114,59 @@ func (s *Service) Now() time.Time { return s.cfg.Clock.Now().UTC().Truncate(time
 // Log returns the service's logger.
 func (s *Service) Log() *slog.Logger { return s.cfg.Log }
 
+// Lang returns the service's language.
+func (s *Service) Lang() string { return cmp.Or(s.cfg.Lang, "en") }
+
+// Phrases returns the sentences of that language.
+func (s *Service) Phrases() probes.Phrases { return s.phrases }
+
+func (s *Service) say(sentence string, values ...any) string {
+	return s.phrases.Say(sentence, values...)
+}
+
 // A Refusal is an error that the caller can mend. Any other error is the service's own.
 type Refusal struct {
 	// Status is the HTTP status that fits.
 	Status int
+	// Reason is in English, as every error of the API is.
 	Reason string
+
+	sentence string
+	values   []any
 }
 
 func (r *Refusal) Error() string { return r.Reason }
 
-func refuse(status int, format string, values ...any) error {
-	return &Refusal{status, fmt.Sprintf(format, values...)}
+// In returns the reason in a language, if it has a translation.
+func (r *Refusal) In(p probes.Phrases) string {
+	if r.sentence == "" {
+		return r.Reason
+	}
+	return p.Say(r.sentence, r.values...)
+}
+
+// Refuse returns a refusal that the console can meet, and that is therefore translated.
+func Refuse(status int, sentence string, values ...any) *Refusal {
+	return &Refusal{status, fmt.Sprintf(sentence, values...), sentence, values}
+}
+
+// apiRefusal returns a refusal that only the API can meet.
+func apiRefusal(status int, format string, values ...any) error {
+	return &Refusal{Status: status, Reason: fmt.Sprintf(format, values...)}
 }
 
 func invalid(format string, values ...any) error {
-	return refuse(http.StatusUnprocessableEntity, format, values...)
+	return apiRefusal(http.StatusUnprocessableEntity, format, values...)
 }
 
 func conflict(format string, values ...any) error {
-	return refuse(http.StatusConflict, format, values...)
+	return apiRefusal(http.StatusConflict, format, values...)
 }
 
 // found turns a missing row into a refusal.
 func found(err error, what string) error {
 	if errors.Is(err, sql.ErrNoRows) {
-		return refuse(http.StatusNotFound, "there is no such %s", what)
+		return apiRefusal(http.StatusNotFound, "there is no such %s", what)
 	}
 	return err
 }

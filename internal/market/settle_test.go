@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/sim"
 )
 
@@ -29,7 +30,7 @@ func testSettlement(t *testing.T, database string) {
 	settle := func(s market.Sale) *market.Settlement {
 		t.Helper()
 		settled, _, err := w.Settle(ctx, s)
-		check(t, err)
+		markettest.Check(t, err)
 		return settled
 	}
 	// gpt-4.1 costs $2 and $8 a million.
@@ -74,13 +75,13 @@ func testSettlement(t *testing.T, database string) {
 		t.Error("a gate's request has a price")
 	}
 	streamed := sale("stream", ids[0], 0, 0)
-	streamed.Response = get(json.Marshal("data: " + `{"object":"chat.completion.chunk","choices":[],"usage":{"prompt_tokens":307,"completion_tokens":50}}` + "\n\ndata: [DONE]\n\n"))(t)
+	streamed.Response = markettest.Get(json.Marshal("data: " + `{"object":"chat.completion.chunk","choices":[],"usage":{"prompt_tokens":307,"completion_tokens":50}}` + "\n\ndata: [DONE]\n\n"))(t)
 	if got := settle(streamed); *got.Cost != "0.001014" {
 		t.Errorf("a stream settled at %s", *got.Cost)
 	}
 	unpriced := offer("unpriced")
 	unpriced.Model = "org/unpriced"
-	check(t, w.gateway.Set("unpriced", sim.Config{Model: unpriced.Model}))
+	markettest.Check(t, w.gateway.Set("unpriced", sim.Config{Model: unpriced.Model}))
 	if got := settle(sale("unpriced", w.register(unpriced), 307, 50)); got.Cost != nil || got.Note == "" {
 		t.Errorf("a model with no price settled as %+v", got)
 	}

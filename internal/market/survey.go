@@ -3,7 +3,6 @@ package market
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,8 +22,6 @@ const deviantShare, fewestDeviations = 10, 5
 // examineEvery is how many longest gaps pass between one lane's forensic runs. A fast line stays an outlier for good.
 const examineEvery = 4
 
-const staleReview = "No sample has passed for two longest gaps, so the lane's identity rests on nothing."
-
 // surveySoon has a model surveyed within seconds, once however many lanes ask.
 // A survey reads every lane, so a model with many waits a millisecond for each.
 func (t *tx) surveySoon(model string) {
@@ -41,16 +38,16 @@ func (t *tx) surveySoon(model string) {
 
 // A peer is what a survey reads of a lane. It is smaller than the record, since a model may have very many.
 type peer struct {
-	ID, Owner, Source, Review string
-	Digest                    weights.Digest `json:"weights_digest"`
+	ID, Owner, Source string
+	Digest            weights.Digest `json:"weights_digest"`
 	Standing
-	Claim      *Claim
-	Earned     probes.Footing
-	Traits     scoring.Traits
-	AmongPeers bool `json:"among_peers"`
-	Outlier    bool
-	Examined   time.Time
-	reputation Reputation
+	Claim          *Claim
+	Earned         probes.Footing
+	Traits         scoring.Traits
+	AmongPeers     bool `json:"among_peers"`
+	Outlier, Stale bool
+	Examined       time.Time
+	reputation     Reputation
 }
 
 func (s *Service) peers(ctx context.Context, model string) ([]*peer, scoring.Profile, error) {
@@ -89,8 +86,8 @@ func (s *Service) survey(ctx context.Context, name string) error {
 			deviant: p.reputation.Deviated >= fewestDeviations && p.reputation.Deviated*deviantShare > p.reputation.Settled,
 		}
 		// Most lanes are as they were, and are not written.
-		l := lane{Lane: Lane{State: Listed, Standing: p.Standing, Claim: p.Claim, Review: p.Review}, Earned: p.Earned, Outlier: p.Outlier, Examined: p.Examined}
-		if v.apply(&s.cfg.Policy, &l, now) || l.AmongPeers != p.AmongPeers || s.cfg.standing(&l, now) != p.Standing {
+		l := lane{Lane: Lane{State: Listed, Standing: p.Standing, Claim: p.Claim}, Earned: p.Earned, Outlier: p.Outlier, Examined: p.Examined}
+		if v.apply(&s.cfg.Policy, &l, now) || l.AmongPeers != p.AmongPeers || s.cfg.isStale(&l, now) != p.Stale || s.cfg.standing(&l, now) != p.Standing {
 			sights[p.ID], changed = v, append(changed, p.ID)
 		}
 	}
@@ -112,17 +109,13 @@ func (v sight) apply(p *Policy, l *lane, now time.Time) bool {
 	// Speed and length alone say nothing of which model answers.
 	graded := slices.ContainsFunc(v.positions, func(p scoring.Position) bool { return p.Trait.IsAccuracy() })
 	l.AmongPeers, l.Demoted, l.Deviant = graded && !far, v.demoted, v.deviant
-	return v.unproven(l) || v.outlier(p, l, now) || l.Review == "" && p.newlyStale(l, now)
+	return v.unproven(l) || v.outlier(p, l, now)
 }
 
 func (v sight) unproven(l *lane) bool { return v.require && l.Earned != probes.OnReference }
 
 func (v sight) outlier(p *Policy, l *lane, now time.Time) bool {
 	return !l.Outlier && now.Sub(l.Examined) > examineEvery*p.LongestGap && slices.ContainsFunc(v.positions, scoring.Position.Far)
-}
-
-func (p *Policy) newlyStale(l *lane, now time.Time) bool {
-	return l.Basis != probes.OnNothing && now.Sub(l.VerifiedAt) > p.stale()
 }
 
 func (t *tx) see(l *lane, v sight) error {
@@ -133,19 +126,16 @@ func (t *tx) see(l *lane, v sight) error {
 	if v.unproven(l) && l.Accused == nil {
 		return t.admit(l)
 	}
-	if l.Review == "" && t.cfg.newlyStale(l, t.now) {
-		l.Review = staleReview
-	}
 	if v.outlier(&t.cfg.Policy, l, t.now) {
 		var far []string
 		for _, p := range v.positions {
 			if p.Far() {
-				far = append(far, fmt.Sprintf("%s is %.3g, against the peers' %.3g", p.Trait.Label(nil), p.Value, p.Peers.Mean))
+				far = append(far, t.say("%s is %.2f, against the peers' %.2f", p.Trait.Label(t.phrases), p.Value, p.Peers.Mean))
 			}
 		}
 		l.Outlier = true
 		t.hurry(l, t.cfg.watchGap())
-		t.emit(Event{Type: "lane.outlier", Reason: fmt.Sprintf("The next run is forensic: %s.", strings.Join(far, "; "))}, l)
+		t.emit(Event{Type: "lane.outlier", Reason: t.say("The next run is forensic: %s.", strings.Join(far, t.say("; ")))}, l)
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (s *Service) RevokeToken(ctx context.Context, id string) error {
 func (s *Service) remove(ctx context.Context, table, what, id string) error {
 	return s.transact(ctx, func(t *tx) error {
 		if !t.exec(`DELETE FROM `+table+` WHERE id = $1`, id) {
-			return refuse(http.StatusNotFound, "there is no such %s", what)
+			return apiRefusal(http.StatusNotFound, "there is no such %s", what)
 		}
 		return nil
 	})
@@ -104,7 +104,7 @@ type cachedToken struct {
 	read time.Time
 }
 
-var errUnknownToken = &Refusal{http.StatusUnauthorized, "this needs a valid token, sent as Authorization: Bearer TOKEN"}
+var errUnknownToken = &Refusal{Status: http.StatusUnauthorized, Reason: "this needs a valid token, sent as Authorization: Bearer TOKEN"}
 
 // Authenticate returns the holder of a token.
 func (s *Service) Authenticate(ctx context.Context, secret string) (*Token, error) {

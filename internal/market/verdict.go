@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	llmverify "github.com/llmverify/llm-verify"
@@ -24,7 +23,7 @@ func (s *Service) conclude(ctx context.Context, r *run, audit *llmverify.Run) er
 		return s.concludeEnrolment(ctx, r, audit)
 	}
 	rep := audit.Report()
-	r.summarise(rep)
+	r.summarise(rep, s.phrases)
 	body, err := json.Marshal(rep)
 	if err != nil {
 		return unrunnable{err}
@@ -67,7 +66,7 @@ func (s *Service) conclude(ctx context.Context, r *run, audit *llmverify.Run) er
 	})
 }
 
-func (r *run) summarise(rep *report.Report) {
+func (r *run) summarise(rep *report.Report, p probes.Phrases) {
 	v := &rep.Verdict
 	r.Outcome, r.Reason, r.Basis, r.Done = v.Outcome, v.Reason, v.Footing, len(rep.Transcript.Exchanges)
 	for _, f := range rep.Results {
@@ -82,12 +81,12 @@ func (r *run) summarise(rep *report.Report) {
 	if s := rep.Reference; s != nil {
 		r.Evidence = &Evidence{s.Trail[len(s.Trail)-1].E, s.WatchAt, s.FailAt}
 		if r.Evidence.E >= s.WatchAt && len(reference.Recorded(rep.Transcript).History) > 0 {
-			r.Reason += " The evidence includes that of earlier samples."
+			r.Reason = p.Say("%s The evidence includes that of earlier samples.", r.Reason)
 		}
 	}
 	refused := slices.IndexFunc(rep.Transcript.Exchanges, func(x *probes.Exchange) bool { return x.Ordinary && !x.Completed() })
 	if v.Outcome == scoring.Inconclusive && refused >= 0 {
-		r.Refusal = new(probes.NewCase(rep.Plan, rep.Transcript, nil)).Trouble(rep.Transcript.Exchanges[refused])
+		r.Refusal = new(probes.NewCase(rep.Plan, rep.Transcript, p)).Trouble(rep.Transcript.Exchanges[refused])
 	}
 }
 
@@ -104,10 +103,11 @@ func (t *tx) finish(r *run, l *lane, body []byte) error {
 
 // abandon ends a run that cannot go on. It says nothing of the lane, so a listed one is only sampled again.
 func (s *Service) abandon(ctx context.Context, r *run, cause unrunnable) error {
+	r.Outcome, r.Reason = scoring.Inconclusive, s.say("The run was cancelled.")
 	if !errors.Is(cause.error, errCancelled) {
+		r.Reason = s.say("The run could not be made: %v.", cause)
 		s.cfg.Log.Warn("a run could not be made", "run", r.ID, "kind", r.Kind, "model", r.Model, "error", cause)
 	}
-	r.Outcome, r.Reason = scoring.Inconclusive, fmt.Sprintf("The run could not be made: %v.", cause)
 	if r.Lane == "" {
 		return s.changeModel(ctx, r.Model, func(t *tx, m *model) error {
 			if m.Enrolling == r.ID {
@@ -123,7 +123,7 @@ func (s *Service) abandon(ctx context.Context, r *run, cause unrunnable) error {
 		case r.Kind == Gate:
 			t.enter(l, Unverified, r.Reason)
 		default:
-			l.Pending, l.Due = "", between(t.now, t.now.Add(t.cfg.watchGap()))
+			l.Pending, l.Due = "", t.between(t.now, t.now.Add(t.cfg.watchGap()))
 		}
 		return t.finish(r, l, nil)
 	})
@@ -135,7 +135,7 @@ func (t *tx) afterGate(l *lane, m *model, r *run) {
 	case r.Outcome == scoring.Inconclusive || len(r.Suspected) > 0 || r.Outcome == scoring.Fail:
 		t.enter(l, Unverified, r.Reason)
 	case m.RequireReference && r.Basis != probes.OnReference:
-		t.enter(l, Unverified, "This model is listed only on a match with its reference. "+r.Reason)
+		t.enter(l, Unverified, t.say("This model is listed only on a match with its reference. %s", r.Reason))
 	case r.Outcome == scoring.Watch:
 		l.Earned, l.VerifiedAt = r.Basis, t.now
 		t.list(l, Watch, r.Reason)
@@ -179,11 +179,8 @@ func (t *tx) afterSample(l *lane, m *model, r *run, evidence *reference.Evidence
 	case l.State == Listed || l.Passes >= passesToClear:
 		t.enter(l, Listed, r.Reason)
 	}
-	if r.Outcome == scoring.Pass && l.Review == staleReview {
-		l.Review = ""
-	}
 	if r.Kind == Forensic && r.Outcome != scoring.Pass {
-		l.Review = "The lane is far from its peers, and its forensic run did not pass. " + r.Reason
+		l.Review = t.say("The lane is far from its peers, and its forensic run did not pass. %s", r.Reason)
 	}
 	t.schedule(l, t.now)
 	return nil

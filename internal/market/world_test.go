@@ -10,6 +10,7 @@ import (
 
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/market/demo"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/sim"
 )
 
@@ -25,7 +26,7 @@ func seller(owner string) *market.Token {
 	return &market.Token{Grant: market.Grant{Name: owner, Scope: market.Seller, Owner: owner}}
 }
 
-// A world is a service before simulated lanes, on a clock that the test moves.
+// A world is a service before simulated lanes, on a clock that the test moves. It is seeded, and starts at a fixed time.
 type world struct {
 	*market.Service
 	t       *testing.T
@@ -40,10 +41,10 @@ type world struct {
 func sqlite(t testing.TB) string { return filepath.Join(t.TempDir(), "market.db") }
 
 func newWorld(t *testing.T, database string, settings ...func(*market.Config)) *world {
-	w := &world{t: t, clock: market.NewTimeMachine(time.Now())}
+	w := &world{t: t, clock: market.NewTimeMachine(time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC))}
 	w.clock.Unpaced = true
 	w.cfg = market.Config{
-		Database: database, Secret: secret, Policy: market.DefaultPolicy(), Clock: w.clock,
+		Database: database, Secret: secret, Policy: market.DefaultPolicy(), Clock: w.clock, Seed: markettest.Seed(t),
 		Gateway: market.Endpoint{URL: "http://gateway.invalid/v1", Key: "gateway-key-12345"},
 		Transport: sim.Transport(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			if w.before == nil || !w.before(rw, r) {
@@ -54,31 +55,15 @@ func newWorld(t *testing.T, database string, settings ...func(*market.Config)) *
 	for _, set := range settings {
 		set(&w.cfg)
 	}
-	w.Service = get(market.Open(t.Context(), w.cfg))(t)
-	t.Cleanup(func() { check(t, w.Close()) })
+	w.Service = markettest.Get(market.Open(t.Context(), w.cfg))(t)
+	t.Cleanup(func() { markettest.Check(t, w.Close()) })
 	return w
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// get(f())(t) returns f's value, or fails the test.
-func get[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
 }
 
 // behave changes what a device does from now on.
 func (w *world) behave(device string, behaviours ...string) {
 	w.seed++
-	check(w.t, w.gateway.Set(device, sim.Config{Seed: w.seed, Behaviours: behaviours}))
+	markettest.Check(w.t, w.gateway.Set(device, sim.Config{Seed: w.seed, Behaviours: behaviours}))
 }
 
 func offer(device string) market.Registration {
@@ -88,7 +73,7 @@ func offer(device string) market.Registration {
 func (w *world) register(r market.Registration) string {
 	w.t.Helper()
 	l, _, err := w.Register(w.t.Context(), operator, r)
-	check(w.t, err)
+	markettest.Check(w.t, err)
 	return l.ID
 }
 
@@ -119,7 +104,7 @@ func (w *world) open(id string) {
 		if w.reach(id, time.Hour, market.Listed, market.Watch, market.Unverified).State.OnMarket() {
 			return
 		}
-		get(w.Regate(w.t.Context(), operator, id))(w.t)
+		markettest.Get(w.Regate(w.t.Context(), operator, id))(w.t)
 	}
 	w.t.Fatalf("the gate stays shut: %s", w.lane(id).Reason)
 }
@@ -127,22 +112,22 @@ func (w *world) open(id string) {
 // trust gives the model a trusted endpoint.
 func (w *world) trust(requests int) {
 	w.behave(demo.Vendor)
-	get(w.SetModel(w.t.Context(), model, market.ModelSettings{Trusted: &market.Endpoint{URL: "http://vendor.invalid/v1"}, EnrolRequests: requests}))(w.t)
+	markettest.Get(w.SetModel(w.t.Context(), model, market.ModelSettings{Trusted: &market.Endpoint{URL: "http://vendor.invalid/v1"}, EnrolRequests: requests}))(w.t)
 }
 
 func (w *world) lane(id string) *market.Lane {
 	w.t.Helper()
-	return get(w.Lane(w.t.Context(), operator, id))(w.t)
+	return markettest.Get(w.Lane(w.t.Context(), operator, id))(w.t)
 }
 
 func (w *world) wait(span time.Duration) {
 	w.t.Helper()
-	check(w.t, w.clock.Advance(w.t.Context(), w.Service, span, func() bool { return false }))
+	markettest.Check(w.t, w.clock.Advance(w.t.Context(), w.Service, span, func() bool { return false }))
 }
 
 func (w *world) until(within time.Duration, what string, done func() bool) {
 	w.t.Helper()
-	check(w.t, w.clock.Advance(w.t.Context(), w.Service, within, done))
+	markettest.Check(w.t, w.clock.Advance(w.t.Context(), w.Service, within, done))
 	if !done() {
 		w.t.Fatalf("after %s, still waiting for %s", within, what)
 	}
@@ -151,7 +136,7 @@ func (w *world) until(within time.Duration, what string, done func() bool) {
 // reach waits for a lane to be in one of some states.
 func (w *world) reach(id string, within time.Duration, states ...market.State) *market.Lane {
 	w.t.Helper()
-	check(w.t, w.clock.Advance(w.t.Context(), w.Service, within, func() bool { return slices.Contains(states, w.lane(id).State) }))
+	markettest.Check(w.t, w.clock.Advance(w.t.Context(), w.Service, within, func() bool { return slices.Contains(states, w.lane(id).State) }))
 	l := w.lane(id)
 	if !slices.Contains(states, l.State) {
 		w.t.Fatalf("after %s, %s is %s and not %s: %s", within, l.Device, l.State, states, l.Reason)
@@ -163,7 +148,7 @@ func (w *world) reach(id string, within time.Duration, states ...market.State) *
 func every[T any](t testing.TB, list func(market.Paging) (market.Page[T], error)) (all []*T) {
 	t.Helper()
 	for p := (market.Paging{Limit: 500}); ; {
-		page := get(list(p))(t)
+		page := markettest.Get(list(p))(t)
 		if all, p.After = append(all, page.Items...), page.Next; page.Next == "" {
 			return all
 		}

@@ -5,25 +5,17 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/market/demo"
+	"github.com/llmverify/llm-verify/internal/market/markettest"
 	"github.com/llmverify/llm-verify/internal/sim"
 )
-
-// size returns a number from the environment, with which docs/marketplace.md's figures are measured, or else CI's small one.
-func size(t *testing.T, name string, small int) int {
-	if text := os.Getenv("LLM_VERIFY_TEST_" + name); text != "" {
-		return get(strconv.Atoi(text))(t)
-	}
-	return small
-}
 
 // oddities are the honest lanes of the year. The first few are the noisy ones.
 var oddities = [][]string{
@@ -33,26 +25,26 @@ var oddities = [][]string{
 
 // troubled makes one request in a hundred fail, each device be down on one day
 // in fifty, and all of them for six hours in every sixty days.
-func (w *world) troubled(rw http.ResponseWriter, r *http.Request) bool {
-	hours := w.clock.Now().Unix() / 3600
-	h := fnv.New32a()
-	fmt.Fprint(h, hours/24, r.Header.Get(market.HeaderDevice))
-	if h.Sum32()%50 != 0 && hours%(60*24) >= 6 && rand.N(100) != 0 {
-		return false
+func (w *world) troubled() func(http.ResponseWriter, *http.Request) bool {
+	var requests atomic.Uint64
+	return func(rw http.ResponseWriter, r *http.Request) bool {
+		hours := w.clock.Now().Unix() / 3600
+		h := fnv.New32a()
+		fmt.Fprint(h, hours/24, r.Header.Get(market.HeaderDevice))
+		if h.Sum32()%50 != 0 && hours%(60*24) >= 6 && rand.NewPCG(*w.cfg.Seed, requests.Add(1)).Uint64()%100 != 0 {
+			return false
+		}
+		rw.Header().Set("Retry-After", "0")
+		http.Error(rw, `{"error":{"message":"Overloaded."}}`, http.StatusServiceUnavailable)
+		return true
 	}
-	rw.Header().Set("Retry-After", "0")
-	http.Error(rw, `{"error":{"message":"Overloaded."}}`, http.StatusServiceUnavailable)
-	return true
 }
 
 func TestHonestLanesStayListed(t *testing.T) {
 	t.Parallel()
-	lanes, days := size(t, "LANES", 10), size(t, "DAYS", 21)
-	w := newWorld(t, sqlite(t), func(c *market.Config) {
-		c.Retention, c.LongestGap = day, time.Duration(size(t, "GAP_DAYS", 7))*day
-		c.PayoutHold = 2 * c.LongestGap
-	})
-	w.trust(size(t, "ENROL", 400))
+	lanes, days := markettest.Size(t, "LANES", 10), markettest.Size(t, "DAYS", 21)
+	w := newWorld(t, sqlite(t), func(c *market.Config) { c.Retention = day })
+	w.trust(markettest.Size(t, "ENROL", 400))
 	// A fifth of the lanes sell a model that has no reference.
 	const unreferenced = "gpt-4.1-mini"
 	var ids []string
@@ -61,18 +53,18 @@ func TestHonestLanesStayListed(t *testing.T) {
 		if i%5 == i/10%5 {
 			r.Model = unreferenced
 		}
-		check(t, w.gateway.Set(r.Device, sim.Config{Model: r.Model, Seed: uint64(i), Behaviours: oddities[i%len(oddities)]}))
+		markettest.Check(t, w.gateway.Set(r.Device, sim.Config{Model: r.Model, Seed: uint64(i), Behaviours: oddities[i%len(oddities)]}))
 		ids = append(ids, w.register(r))
 	}
 	for _, id := range ids {
 		w.open(id)
 	}
 	start := w.Now()
-	w.before = w.troubled
+	w.before = w.troubled()
 	for d := range days {
 		if w.wait(day); d%30 == 0 || d == days-1 {
 			states, _, err := w.Counts(t.Context())
-			check(t, err)
+			markettest.Check(t, err)
 			t.Logf("day %d: %v", d+1, states)
 		}
 	}
@@ -114,14 +106,14 @@ func TestSwitchesAreWithdrawn(t *testing.T) {
 		{[]string{"dilute=0.3"}, 5}, {[]string{"dilute=0.3", "refuse=logprobs"}, 5},
 	} {
 		t.Run(strings.Join(c.behaviours, ","), func(t *testing.T) {
-			lanes := size(t, "LANES", 3)
+			lanes := markettest.Size(t, "LANES", 3)
 			w := newWorld(t, sqlite(t))
-			w.trust(size(t, "ENROL", 700))
+			w.trust(markettest.Size(t, "ENROL", 700))
 			devices, ids := w.listed(lanes)
 			// Lanes switch one by one, after honest pasts of different lengths.
 			switched := map[string]time.Time{}
 			for i, device := range devices {
-				w.wait(time.Duration(size(t, "DAYS", 6)) * day / time.Duration(lanes))
+				w.wait(time.Duration(markettest.Size(t, "DAYS", 6)) * day / time.Duration(lanes))
 				w.behave(device, c.behaviours...)
 				switched[ids[i]] = w.Now()
 			}
@@ -160,7 +152,7 @@ func TestALaneThatSamplesIsOnlyWatched(t *testing.T) {
 	w.open(id)
 	for _, r := range w.sampled(id, 3) {
 		// Each new test of its temperature would be one more chance to miss it.
-		report := get(w.Report(t.Context(), operator, r.ID, false))(t)
+		report := markettest.Get(w.Report(t.Context(), operator, r.ID, false))(t)
 		if report.Transcript.Find("reference/steady/0") != nil || r.Outcome == "fail" {
 			t.Errorf("a sample tested the excuse again, and gave %s: %s", r.Outcome, r.Reason)
 		}

@@ -103,7 +103,7 @@ func (c *marketCmd) serve(ctx context.Context, a *archive, gateway string) (*mar
 	if err != nil {
 		return nil, err
 	}
-	fmt.Printf("The reference holds %s. The log and the reports are in %s.\n", f.Contents(), dir)
+	fmt.Printf("The reference holds %s. The log and the reports are in %s.\n", f.Contents(nil), dir)
 	binary, err := markettest.Build(ctx, dir)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/llmverify/llm-verify/probes"
 )
 
 // Version is the version of a File's JSON form.
@@ -103,18 +105,18 @@ func (f *File) Hash() string {
 }
 
 // Contents says in a phrase what the reference holds.
-func (f *File) Contents() string {
+func (f *File) Contents(p probes.Phrases) string {
 	var parts []string
 	if f.Openings != nil {
-		parts = append(parts, fmt.Sprintf("%d openings", len(f.Openings.Items)))
+		parts = append(parts, p.Say("%d openings", len(f.Openings.Items)))
 	}
 	if a := f.Answers; a != nil {
-		parts = append(parts, fmt.Sprintf("%d sets of answers to %d items", len(a.Tuning)+len(a.Calibration), len(a.Items)))
+		parts = append(parts, p.Say("%d sets of answers to %d items", len(a.Tuning)+len(a.Calibration), len(a.Items)))
 	}
 	if f.Skill.testable() {
-		parts = append(parts, fmt.Sprintf("its accuracy on %d graded questions", f.Skill.Held.Asked))
+		parts = append(parts, p.Say("its accuracy on %d graded questions", f.Skill.Held.Asked))
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, p.Say(", "))
 }
 
 // Unasked returns the reference without its first n openings, so that a seller

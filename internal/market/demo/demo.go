@@ -6,15 +6,20 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/sim"
+	"github.com/llmverify/llm-verify/probes"
 )
 
 // Notice says what the console of a demo shows.
-const Notice = "This is a demo. Every lane is simulated, and a day passes in 12 seconds. Reload to see what has happened since."
+func Notice(p probes.Phrases) string {
+	return p.Say("This is a demo. Every lane is simulated, and a day passes in 12 seconds. Reload to see what has happened since.")
+}
 
 // speed is how many times faster than the real one a demo's clock runs.
 const speed = 7200
@@ -59,8 +64,9 @@ func sellers() []seller {
 		{device: "unknown-source", model: "house-blend-7b"},
 		{device: "other-weights", model: open, digest: odd},
 	}
-	for model, n := range map[string]int{referenced: 10, peered: 9, alone: 2, open: 3} {
-		for i := range n {
+	counts := map[string]int{referenced: 10, peered: 9, alone: 2, open: 3}
+	for _, model := range slices.Sorted(maps.Keys(counts)) {
+		for i := range counts[model] {
 			s := seller{device: fmt.Sprintf("honest-%s-%02d", strings.ToLower(model[:3]), i+1), model: model}
 			if model == open {
 				s.digest = usual
@@ -99,8 +105,12 @@ func (d *Demo) Run(ctx context.Context, service *market.Service) error {
 				continue
 			}
 			l, unread := service.Lane(ctx, by, ids[i])
-			if unread == nil && l.State.OnMarket() {
+			switch {
+			case unread != nil:
+			case l.State.OnMarket():
 				unread, all[i].later = d.set(s, i+1, s.later), nil
+			case l.State == market.Unverified: // it is still honest, so that was chance
+				_, unread = service.Regate(ctx, by, l.ID)
 			}
 			err = errors.Join(err, unread)
 		}

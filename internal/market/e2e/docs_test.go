@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/market/markettest"
@@ -22,7 +21,7 @@ func TestTheWalkthrough(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "curl")
 	testenv.Program(t, "jq")
-	page := string(get(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "marketplace.md")))(t))
+	page := string(markettest.Get(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "marketplace.md")))(t))
 	service := "127.0.0.1:" + testenv.FreePort(t)
 	section := strings.NewReplacer("8080", testenv.FreePort(t), "127.0.0.1:8470", service).Replace(strings.Split(page, "\n## ")[1])
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)
@@ -51,23 +50,23 @@ func TestACleanStop(t *testing.T) {
 		t.Errorf("a second copy on one SQLite file: %v", err)
 	}
 	for i := range 5 {
-		get(first.Do(t.Context(), "POST /v1/lanes", offer(i), nil))(t)
+		markettest.Get(first.Do(t.Context(), "POST /v1/lanes", offer(i), nil))(t)
 	}
-	check(t, first.Process.Signal(syscall.SIGTERM))
-	check(t, first.Wait())
+	markettest.Check(t, first.Process.Signal(syscall.SIGTERM))
+	markettest.Check(t, first.Wait())
 
 	again := start(t, dir, flags...)
 	if again.Token != "" {
 		t.Error("a first token was printed twice")
 	}
 	again.Token = first.Token
-	await(t, time.Minute, func() string {
-		if gating := get(markettest.List[market.Lane](t.Context(), again.Client, "/v1/lanes?state=gating"))(t); len(gating) > 0 {
+	markettest.Await(t, func() string {
+		if gating := markettest.Get(markettest.List[market.Lane](t.Context(), again.Client, "/v1/lanes?state=gating"))(t); len(gating) > 0 {
 			return "a gate did not go on"
 		}
 		return ""
 	})
-	if log := string(get(os.ReadFile(filepath.Join(dir, "log")))(t)); strings.Contains(log, `"ERROR"`) || strings.Contains(log, first.Token) {
+	if log := string(markettest.Get(os.ReadFile(filepath.Join(dir, "log")))(t)); strings.Contains(log, `"ERROR"`) || strings.Contains(log, first.Token) {
 		t.Errorf("the log holds an error or the token:\n%s", log)
 	}
 }

@@ -106,7 +106,7 @@ func (w *witness) watch() {
 
 // survive kills copies of the service while lanes register, samples run and sales settle.
 func survive(t *testing.T, database string, copies int, restartDatabase func()) {
-	kills, dir, w := size(t, "KILLS", 4), t.TempDir(), &witness{t: t, clients: make([]atomic.Pointer[markettest.Client], copies)}
+	kills, dir, w := markettest.Size(t, "KILLS", 4), t.TempDir(), &witness{t: t, clients: make([]atomic.Pointer[markettest.Client], copies)}
 	flags := []string{
 		"--database", database, "--gateway", gateway(t), "--allow-private", "127.0.0.1",
 		"--longest-gap", "40s", "--spread", "2s", "--lane-budget", "10000", "--account-budget", "10000", "--request-timeout", "5s",
@@ -169,14 +169,14 @@ func (w *witness) audit(p *markettest.Process) {
 	t, ctx, calm := w.t, w.t.Context(), time.Now()
 	var runs []*market.Run
 	// A killed copy's jobs wait for their timeout, a new leader and its next rescue.
-	await(t, 5*time.Minute, func() string {
-		runs = slices.DeleteFunc(get(markettest.List[market.Run](ctx, p.Client, "/v1/runs"))(t), func(r *market.Run) bool { return r.Started.After(calm) })
+	markettest.Await(t, func() string {
+		runs = slices.DeleteFunc(markettest.Get(markettest.List[market.Run](ctx, p.Client, "/v1/runs"))(t), func(r *market.Run) bool { return r.Started.After(calm) })
 		if i := slices.IndexFunc(runs, func(r *market.Run) bool { return r.Finished.IsZero() }); i >= 0 {
 			return fmt.Sprintf("the run %+v has no verdict", runs[i])
 		}
 		return ""
 	})
-	events := get(markettest.List[market.Event](ctx, p.Client, "/v1/events"))(t)
+	events := markettest.Get(markettest.List[market.Event](ctx, p.Client, "/v1/events"))(t)
 	verdicts := map[string]int{}
 	for _, e := range events {
 		if e.Type == "run.finished" {
@@ -192,10 +192,10 @@ func (w *witness) audit(p *markettest.Process) {
 	for id := range w.verdicts.Range {
 		t.Errorf("the verdict of %s is lost", id)
 	}
-	check(t, p.Replay(ctx, runs[0].ID))
+	markettest.Check(t, p.Replay(ctx, runs[0].ID))
 
 	var counted int64
-	lanes := get(markettest.List[market.Lane](ctx, p.Client, "/v1/lanes"))(t)
+	lanes := markettest.Get(markettest.List[market.Lane](ctx, p.Client, "/v1/lanes"))(t)
 	for _, l := range lanes {
 		if counted += l.Reputation.Settled; l.State == market.Gating {
 			t.Errorf("%s is still at its gate", l.Device)
@@ -206,11 +206,11 @@ func (w *witness) audit(p *markettest.Process) {
 		t.Errorf("%d lanes and %d sales were acknowledged, and %d and %d are stored", w.lanes.Load(), w.sales.Load(), len(lanes), counted)
 	}
 	for id, acknowledged := range w.settled.Range {
-		if stored := get(markettest.Call[market.Settlement](ctx, p.Client, fmt.Sprint("GET /v1/settlements/", id), nil))(t); !reflect.DeepEqual(stored, acknowledged) {
+		if stored := markettest.Get(markettest.Call[market.Settlement](ctx, p.Client, fmt.Sprint("GET /v1/settlements/", id), nil))(t); !reflect.DeepEqual(stored, acknowledged) {
 			t.Errorf("acknowledged %+v, and stored %+v", acknowledged, stored)
 		}
 	}
-	await(t, 5*time.Minute, func() string {
+	markettest.Await(t, func() string {
 		for _, e := range events {
 			if got, _ := w.delivered.Load(e.ID); got != *e {
 				return fmt.Sprintf("the event %+v was delivered as %+v", e, got)

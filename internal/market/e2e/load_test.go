@@ -29,7 +29,7 @@ import (
 
 // TestLoad measures, and asserts no speed. Every lane sells one model, which is the worst case.
 func TestLoad(t *testing.T) {
-	if size(t, "LOAD", 0) == 0 {
+	if markettest.Size(t, "LOAD", 0) == 0 {
 		t.Skip("set LLM_VERIFY_TEST_LOAD to a number of lanes")
 	}
 	t.Run("sqlite", func(t *testing.T) { load(t, filepath.Join(t.TempDir(), "market.db")) })
@@ -43,9 +43,9 @@ type bench struct {
 
 // metric adds up the series whose lines begin with a prefix.
 func (b bench) metric(prefix string) (sum float64) {
-	for line := range strings.Lines(string(get(markettest.Call[[]byte](b.t.Context(), b.Client, "GET /metrics", nil))(b.t))) {
+	for line := range strings.Lines(string(markettest.Get(markettest.Call[[]byte](b.t.Context(), b.Client, "GET /metrics", nil))(b.t))) {
 		if strings.HasPrefix(line, prefix) {
-			sum += get(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64))(b.t)
+			sum += markettest.Get(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64))(b.t)
 		}
 	}
 	return sum
@@ -59,7 +59,7 @@ func (b bench) rate(what, counter string, work func()) {
 	around = cpuAround() - around
 	took := time.Since(began).Seconds()
 	n, cpu = b.metric(counter)-n, b.metric("process_cpu_seconds_total")-cpu
-	machine := get(os.ReadFile("/proc/loadavg"))(b.t)
+	machine := markettest.Get(os.ReadFile("/proc/loadavg"))(b.t)
 	b.t.Logf("%s: %.0f a second, at %.2f ms of CPU each and %.2f ms around it (%.0f in all; load average %s)",
 		what, n/took, 1000*cpu/n, 1000*around/n, n, bytes.Fields(machine)[0])
 }
@@ -92,7 +92,7 @@ func (b bench) each(n, atOnce int, call func(i int) (route string, in any)) {
 			return err
 		})
 	}
-	check(b.t, g.Wait())
+	markettest.Check(b.t, g.Wait())
 }
 
 func (b bench) latency(what, route string) {
@@ -100,7 +100,7 @@ func (b bench) latency(what, route string) {
 	cpu := b.metric("process_cpu_seconds_total")
 	for range 200 {
 		began := time.Now()
-		get(b.Do(b.t.Context(), route, nil, nil))(b.t)
+		markettest.Get(b.Do(b.t.Context(), route, nil, nil))(b.t)
 		took = append(took, time.Since(began).Round(10*time.Microsecond))
 	}
 	slices.Sort(took)
@@ -108,15 +108,15 @@ func (b bench) latency(what, route string) {
 }
 
 func load(t *testing.T, database string) {
-	lanes, gated, sampled, ctx := size(t, "LOAD", 0), 200, 400, t.Context()
+	lanes, gated, sampled, ctx := markettest.Size(t, "LOAD", 0), 200, 400, t.Context()
 	b := bench{start(t, t.TempDir(), "--database", database, "--gateway", gateway(t), "--spread", "10s", "--log-level", "warn"), t}
-	vendor := get(sim.New(sim.Config{}))(t)
-	reference := get(llmverify.Enrol(ctx, llmverify.Config{
+	vendor := markettest.Get(sim.New(sim.Config{}))(t)
+	reference := markettest.Get(llmverify.Enrol(ctx, llmverify.Config{
 		Lane: llmverify.Lane{URL: "http://vendor.invalid/v1", Model: sim.DefaultModel}, Transport: vendor.Transport(),
 	}, llmverify.Enrolment{Requests: 600}))(t)
-	get(b.Do(ctx, "PUT /v1/models/"+sim.DefaultModel+"/reference", reference, nil))(t)
+	markettest.Get(b.Do(ctx, "PUT /v1/models/"+sim.DefaultModel+"/reference", reference, nil))(t)
 	finished := func(kind string, n int) {
-		await(t, time.Hour, func() string {
+		markettest.Await(t, func() string {
 			if done := b.metric(`llm_verify_runs_total{kind="` + kind); done < float64(n) {
 				return fmt.Sprint(done, " runs have finished")
 			}
@@ -129,18 +129,18 @@ func load(t *testing.T, database string) {
 		finished("gate", gated)
 	})
 	time.Sleep(6 * time.Second) // for the survey
-	db := get(store.Open(ctx, database))(t)
+	db := markettest.Get(store.Open(ctx, database))(t)
 	defer db.Close()
 	copyLanes(t, db, gated, lanes-sampled, func() time.Time { return time.Now().Add(rand.N(7 * 24 * time.Hour)) })
 	b.each(1, 1, func(int) (string, any) { return "PUT /v1/models/" + sim.DefaultModel, market.ModelSettings{} })
-	await(t, 10*time.Minute, func() string { // so that the peak holds a survey of them all
-		if m := get(markettest.Call[market.Model](ctx, b.Client, "GET /v1/models/"+sim.DefaultModel, nil))(t); m.Lanes < lanes-sampled-gated/10 {
+	markettest.Await(t, func() string { // so that the peak holds a survey of them all
+		if m := markettest.Get(markettest.Call[market.Model](ctx, b.Client, "GET /v1/models/"+sim.DefaultModel, nil))(t); m.Lanes < lanes-sampled-gated/10 {
 			return "no survey"
 		}
 		return ""
 	})
 	copyLanes(t, db, lanes-sampled, lanes, time.Now)
-	await(t, time.Minute, func() string {
+	markettest.Await(t, func() string {
 		return map[bool]string{true: "no sample"}[b.metric(`llm_verify_probe_requests_total{kind="sample"`) < 50]
 	})
 	b.rate("requests of paced samples", "llm_verify_probe_requests_total", func() { finished("sample", sampled*9/10) })
@@ -148,7 +148,7 @@ func load(t *testing.T, database string) {
 
 	listing, deep := "GET /v1/listing?limit=100&model="+sim.DefaultModel, market.Page[market.Entry]{}
 	for range lanes / 1000 {
-		deep = get(markettest.Call[market.Page[market.Entry]](ctx, b.Client, "GET /v1/listing?limit=500&after="+deep.Next, nil))(t)
+		deep = markettest.Get(markettest.Call[market.Page[market.Entry]](ctx, b.Client, "GET /v1/listing?limit=500&after="+deep.Next, nil))(t)
 	}
 	b.latency("the listing's first page", listing)
 	b.latency("a page from its middle", listing+"&after="+deep.Next)
@@ -157,15 +157,15 @@ func load(t *testing.T, database string) {
 			return "POST /v1/settlements", sale(fmt.Sprintf("sale-%016x", rand.Uint64()), i%lanes)
 		})
 	})
-	status := get(os.ReadFile(fmt.Sprintf("/proc/%d/status", b.Process.Process.Pid)))(t)
+	status := markettest.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", b.Process.Process.Pid)))(t)
 	t.Logf("%.0f lanes; peak memory %s kB", b.metric("llm_verify_lanes{"), regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])
 }
 
 // copyLanes adds the lanes numbered from first to before last as copies of listed ones, which spares their gates.
 func copyLanes(t *testing.T, db *store.DB, first, last int, due func() time.Time) {
-	listed := get(store.All[map[string]any](t.Context(), db, `SELECT data FROM lanes WHERE state = 'listed' LIMIT 400`))(t)
+	listed := markettest.Get(store.All[map[string]any](t.Context(), db, `SELECT data FROM lanes WHERE state = 'listed' LIMIT 400`))(t)
 	for from := first; from < last; from += 1000 {
-		check(t, db.Tx(t.Context(), func(tx *sql.Tx) error {
+		markettest.Check(t, db.Tx(t.Context(), func(tx *sql.Tx) error {
 			for i := from; i < min(from+1000, last); i++ {
 				l, o, at := *listed[i%len(listed)], offer(i), due()
 				original := l["original"]

@@ -43,6 +43,10 @@ func (w *Server) addAPI() {
 		a.tag = group.tag
 		group.add()
 	}
+	w.mux.HandleFunc("/v1/", func(rw http.ResponseWriter, r *http.Request) {
+		const reason = "no route has this method and path; /v1/openapi.json lists them, and a slash in a name is written %2F"
+		_ = huma.WriteErr(a.huma, humago.NewContext(&huma.Operation{}, r, rw), http.StatusNotFound, reason) // the caller has gone
+	})
 }
 
 type callerKey struct{}

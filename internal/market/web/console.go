@@ -6,8 +6,11 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/templates"
 )
 
@@ -21,6 +24,7 @@ const (
 type visit struct {
 	*Server
 	http.ResponseWriter
+	probes.Phrases
 	r  *http.Request
 	by *market.Token
 }
@@ -45,7 +49,7 @@ func (w *Server) addConsole() {
 	handle := func(pattern string, serve func(*visit) error) {
 		w.mux.Handle(pattern, sameOrigin.Handler(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			r.Body = http.MaxBytesReader(rw, r.Body, largestForm)
-			v := &visit{Server: w, ResponseWriter: rw, r: r}
+			v := &visit{Server: w, ResponseWriter: rw, Phrases: w.service.Phrases(), r: r}
 			if err := serve(v); err != nil {
 				v.fail(err)
 			}
@@ -79,7 +83,7 @@ type frame struct {
 func (v *visit) show(status int, section, file string, page any) error {
 	var b bytes.Buffer
 	data := frame{section, v.Notice, v.by, v.service.Now(), v.r.URL.RequestURI(), page}
-	if err := templates.Render(&b, "en", data, "console.html", "console_"+file+".html"); err != nil {
+	if err := templates.Render(&b, v.service.Lang(), data, "console.html", "console_"+file+".html"); err != nil {
 		return err
 	}
 	v.Header().Set("Content-Type", htmlType)
@@ -92,14 +96,19 @@ func (v *visit) show(status int, section, file string, page any) error {
 // fail shows an error or, to a visitor with no session, the form to sign in.
 func (v *visit) fail(err error) {
 	r := v.refusal(v.r.Context(), err)
-	page := struct{ Problem, Back string }{strings.ToUpper(r.Reason[:1]) + r.Reason[1:] + ".", v.back()}
-	file := "problem"
-	if v.by == nil && r.Status/100 == 4 {
-		if file = "sign_in"; v.r.Method == http.MethodGet {
+	reason := r.In(v.Phrases)
+	first, size := utf8.DecodeRuneInString(reason)
+	page := struct{ Problem, Back string }{v.Say("%s.", string(unicode.ToUpper(first))+reason[size:]), v.back()}
+	file, reading := "problem", v.r.Method != http.MethodPost
+	switch {
+	case v.by == nil && r.Status/100 == 4:
+		if file = "sign_in"; reading {
 			page.Problem, page.Back = "", v.r.URL.RequestURI()
 		} else if r.Status == http.StatusUnauthorized {
-			page.Problem = "That token is not valid, or your session has ended."
+			page.Problem = v.Say("That token is not valid, or your session has ended.")
 		}
+	case reading && r.Status == http.StatusNotFound:
+		page.Problem = v.Say("There is nothing at this address.")
 	}
 	if v.show(r.Status, "", file, page) != nil {
 		http.Error(v, r.Reason, r.Status)
@@ -134,7 +143,7 @@ func (v *visit) signIn() error {
 		return err
 	}
 	if by.Scope != market.Operator {
-		return &market.Refusal{Status: http.StatusForbidden, Reason: "the console needs an operator's token"}
+		return market.Refuse(http.StatusForbidden, "the console needs an operator's token")
 	}
 	v.setSession(v.service.NewSession(secret), int(market.SessionLife.Seconds()))
 	return v.goBack()
@@ -157,7 +166,7 @@ func (v *visit) decide() error {
 	case act == "hold":
 		_, err = v.service.Hold(ctx, v.by, l.Owner, reason)
 	default:
-		err = &market.Refusal{Status: http.StatusBadRequest, Reason: "choose reinstate, withdraw or hold"}
+		err = market.Refuse(http.StatusBadRequest, "choose reinstate, withdraw or hold")
 	}
 	if err != nil {
 		return err

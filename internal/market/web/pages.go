@@ -6,38 +6,58 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/llmverify/llm-verify/evidence/tensorseed/catalog"
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/templates"
 )
 
-func stateBadge(s market.State) templates.Badge {
+func stateBadge(p probes.Phrases, s market.State) templates.Badge {
 	return map[market.State]templates.Badge{
-		market.Listed: {Tone: templates.Good, Word: "Listed"}, market.Watch: {Tone: templates.Caution, Word: "Watch"},
-		market.Gating: {Tone: templates.Quiet, Word: "Gating"}, market.Waiting: {Tone: templates.Quiet, Word: "Waiting"},
-		market.Unverified: {Tone: templates.Unsure, Word: "Unverified"}, market.InReview: {Tone: templates.Unsure, Word: "In review"},
-		market.Withdrawn: {Tone: templates.Bad, Word: "Withdrawn"}, market.Delisted: {Tone: templates.Bad, Word: "Delisted"},
-		market.Retired: {Tone: templates.Quiet, Word: "Retired"},
+		market.Listed:     {Tone: templates.Good, Word: p.Say("Listed")},
+		market.Watch:      {Tone: templates.Caution, Word: p.Say("Watch")},
+		market.Gating:     {Tone: templates.Quiet, Word: p.Say("Gating")},
+		market.Waiting:    {Tone: templates.Quiet, Word: p.Say("Waiting")},
+		market.Unverified: {Tone: templates.Unsure, Word: p.Say("Unverified")},
+		market.InReview:   {Tone: templates.Unsure, Word: p.Say("In review")},
+		market.Withdrawn:  {Tone: templates.Bad, Word: p.Say("Withdrawn")},
+		market.Delisted:   {Tone: templates.Bad, Word: p.Say("Delisted")},
+		market.Retired:    {Tone: templates.Quiet, Word: p.Say("Retired")},
 	}[s]
 }
 
 // A laneView is a lane with what the templates cannot work out.
-type laneView struct{ *market.Lane }
+type laneView struct {
+	*market.Lane
+	probes.Phrases
+}
 
-func (l laneView) Badge() templates.Badge { return stateBadge(l.State) }
+func (l laneView) Badge() templates.Badge { return stateBadge(l.Phrases, l.State) }
 func (l laneView) ModelPath() string      { return modelPath(l.Model) }
 
 func (l laneView) RestsOn() string {
 	return map[probes.Footing]string{
-		probes.OnReference: "A reference", probes.OnPeers: "Peers", probes.OnFloor: "The tier’s floor", probes.OnNothing: "Nothing",
+		probes.OnReference: l.Say("A reference"), probes.OnPeers: l.Say("Peers"), probes.OnFloor: l.Say("The tier’s floor"), probes.OnNothing: l.Say("Nothing"),
 	}[l.Basis]
 }
 
 func (l laneView) TierName() string {
 	return map[market.Tier]string{
-		market.NoClaim: "No claim", market.Claimed: "Claimed", market.Signed: "Signed", market.WalletBound: "Wallet bound", market.SpotChecked: "Spot checked",
+		market.NoClaim: l.Say("No claim"), market.Claimed: l.Say("Claimed"), market.Signed: l.Say("Signed"),
+		market.WalletBound: l.Say("Wallet bound"), market.SpotChecked: l.Say("Spot checked"),
 	}[l.Tier]
+}
+
+func (l laneView) KindName(k market.Kind) string {
+	return map[market.Kind]string{market.Gate: l.Say("Gate"), market.Sample: l.Say("Sample"), market.Forensic: l.Say("Forensic run")}[k]
+}
+
+func (l laneView) Serving() string {
+	return map[catalog.Mark]string{
+		catalog.MarkAllowed: l.Say("paid access is allowed"), catalog.MarkRestricted: l.Say("paid access has conditions"),
+		catalog.MarkForbidden: l.Say("paid access is forbidden"), catalog.MarkUnknown: l.Say("its terms are not known"),
+	}[l.Claim.Mark]
 }
 
 // CanReinstate reports whether there is a withdrawal to undo or a review to clear.
@@ -45,10 +65,10 @@ func (l laneView) CanReinstate() bool { return l.State == market.Withdrawn || l.
 
 func modelPath(name string) string { return "/models/" + url.PathEscape(name) }
 
-func views(lanes []*market.Lane) []laneView {
+func (v *visit) views(lanes []*market.Lane) []laneView {
 	all := make([]laneView, len(lanes))
 	for i, l := range lanes {
-		all[i] = laneView{l}
+		all[i] = laneView{l, v.Phrases}
 	}
 	return all
 }
@@ -85,10 +105,10 @@ func (v *visit) lanes() error {
 	if err := errors.Join(err, uncounted); err != nil {
 		return err
 	}
-	page.Lanes, page.Next, page.InReview = views(lanes.Items), v.next(lanes.Next), review
+	page.Lanes, page.Next, page.InReview = v.views(lanes.Items), v.next(lanes.Next), review
 	for _, state := range market.States() {
 		if page.Total += counts[state]; counts[state] > 0 || state == page.State {
-			page.Tabs = append(page.Tabs, tab{state, stateBadge(state), counts[state]})
+			page.Tabs = append(page.Tabs, tab{state, stateBadge(v.Phrases, state), counts[state]})
 		}
 	}
 	return v.show(http.StatusOK, "lanes", "lanes", page)
@@ -114,7 +134,7 @@ func (v *visit) lane() error {
 		Events   []*market.Event
 		Holds    []*market.Hold
 	}{
-		laneView{l}, evidencePlot(runs.Items, s.Now()), runs.Items, v.next(runs.Next),
+		laneView{l, v.Phrases}, evidencePlot(v.Phrases, runs.Items, s.Now()), runs.Items, v.next(runs.Next),
 		slices.DeleteFunc(events.Items, func(e *market.Event) bool { return e.Type == "run.finished" }), holds.Items,
 	})
 }
@@ -157,11 +177,11 @@ func (v *visit) model() error {
 		Listed, Fewest int
 		Plots          []templates.Plot
 		Outliers       []outlier
-	}{Model: m, Listed: len(peers), Fewest: scoring.FewestPeers, Plots: peerPlots(peers, profile)}
+	}{Model: m, Listed: len(peers), Fewest: scoring.FewestPeers, Plots: peerPlots(v.Phrases, peers, profile)}
 	for _, peer := range peers {
 		for _, p := range peer.Positions {
 			if p.Far() && len(page.Outliers) < 100 {
-				page.Outliers = append(page.Outliers, outlier{peer, p, p.Trait.Label(nil)})
+				page.Outliers = append(page.Outliers, outlier{peer, p, p.Trait.Label(v.Phrases)})
 			}
 		}
 	}
@@ -178,5 +198,5 @@ func (v *visit) review() error {
 		Lanes []laneView
 		Next  string
 		Holds []*market.Hold
-	}{views(lanes.Items), v.next(lanes.Next), holds.Items})
+	}{v.views(lanes.Items), v.next(lanes.Next), holds.Items})
 }

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
+	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/templates"
 )
 
 // evidencePlot draws the e-value after each of some runs, which come newest first. With no sample it is nil.
-func evidencePlot(runs []*market.Run, now time.Time) *templates.Plot {
+func evidencePlot(words probes.Phrases, runs []*market.Run, now time.Time) *templates.Plot {
 	line := templates.Series{Tone: templates.Accent, Line: true, Dots: true}
 	var latest *market.Evidence
 	for _, r := range slices.Backward(runs) {
@@ -20,7 +21,7 @@ func evidencePlot(runs []*market.Run, now time.Time) *templates.Plot {
 			// The ends are clipped, or one vast value would flatten the part that matters.
 			line.Points = append(line.Points, templates.Point{
 				X: r.Finished.Sub(now).Hours() / 24, Y: min(max(e.E, 0.01), 100*e.FailAt),
-				Note: fmt.Sprintf("%s: %s, e-value %.3g", r.Finished.Format(time.DateTime), r.Outcome, e.E),
+				Note: words.Say("%s: %s, e-value %s", r.Finished.Format(time.DateTime), templates.Status(words, r.Outcome).Word, short(e.E)),
 			})
 			if r.Kind != market.Gate { // a gate has thresholds of its own
 				latest = e
@@ -31,18 +32,20 @@ func evidencePlot(runs []*market.Run, now time.Time) *templates.Plot {
 		return nil
 	}
 	return &templates.Plot{
-		Label: fmt.Sprintf("The evidence against the lane after each of %d runs. The last e-value is %.3g.", len(line.Points), latest.E),
-		X:     templates.Axis{Title: "days from now", Min: -1, Whole: true}, Y: templates.Axis{Title: "e-value", Log: true, Min: 0.01, Max: 10 * latest.FailAt},
+		Label: words.Say("The evidence against the lane after each of %d runs. The last e-value is %s.", len(line.Points), short(latest.E)),
+		X:     templates.Axis{Title: words.Say("days from now"), Min: -1, Whole: true}, Y: templates.Axis{Title: words.Say("e-value"), Log: true, Min: 0.01, Max: 10 * latest.FailAt},
 		Series: []templates.Series{line},
-		Rules:  []templates.Rule{{Y: latest.WatchAt, Label: "watch", Tone: templates.Caution}, {Y: latest.FailAt, Label: "fail", Tone: templates.Bad}},
+		Rules:  []templates.Rule{{Y: latest.WatchAt, Label: words.Say("watch"), Tone: templates.Caution}, {Y: latest.FailAt, Label: words.Say("fail"), Tone: templates.Bad}},
 	}
 }
+
+func short(x float64) string { return fmt.Sprintf("%.3g", x) }
 
 // mostDots bounds a plot. Beyond it lanes are drawn at even steps of their order, with the two ends.
 const mostDots = 200
 
 // peerPlots draws each trait's values in order, and marks the outliers.
-func peerPlots(peers []market.Peer, profile scoring.Profile) (plots []templates.Plot) {
+func peerPlots(words probes.Phrases, peers []market.Peer, profile scoring.Profile) (plots []templates.Plot) {
 	for _, trait := range scoring.AllTraits() {
 		having := slices.DeleteFunc(slices.Clone(peers), func(p market.Peer) bool { _, ok := p.Traits[trait]; return !ok })
 		if len(having) == 0 {
@@ -53,21 +56,21 @@ func peerPlots(peers []market.Peer, profile scoring.Profile) (plots []templates.
 		if trait.IsAccuracy() {
 			scale, y = 100, templates.Axis{Max: 100, Unit: "%"}
 		}
-		usual, far := templates.Series{Name: "a lane", Tone: templates.Accent, Dots: true}, templates.Series{Tone: templates.Caution, Dots: true}
+		usual, far := templates.Series{Name: words.Say("a lane"), Tone: templates.Accent, Dots: true}, templates.Series{Tone: templates.Caution, Dots: true}
 		for i, p := range having {
 			if i%(len(having)/mostDots+1) != 0 && i != len(having)-1 {
 				continue
 			}
-			point := templates.Point{X: float64(i + 1), Y: scale * p.Traits[trait], Note: fmt.Sprintf("%s: %.3g%s", p.Owner, scale*p.Traits[trait], y.Unit)}
+			point := templates.Point{X: float64(i + 1), Y: scale * p.Traits[trait], Note: words.Say("%s: %s", p.Owner, short(scale*p.Traits[trait])+y.Unit)}
 			if slices.ContainsFunc(p.Positions, func(at scoring.Position) bool { return at.Trait == trait && at.Far() }) {
-				far.Name, far.Points = "an outlier", append(far.Points, point)
+				far.Name, far.Points = words.Say("an outlier"), append(far.Points, point)
 			} else {
 				usual.Points = append(usual.Points, point)
 			}
 		}
 		plots = append(plots, templates.Plot{
-			Label: "Each lane’s " + trait.Label(nil), X: templates.Axis{Title: "lanes, from lowest to highest", Whole: true}, Y: y,
-			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: "mean", Tone: templates.Quiet}},
+			Label: words.Say("Each lane’s %s", trait.Label(words)), X: templates.Axis{Title: words.Say("lanes, from lowest to highest"), Whole: true}, Y: y,
+			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: words.Say("mean"), Tone: templates.Quiet}},
 		})
 	}
 	return plots

@@ -82,5 +82,5 @@ func (w *Server) refusal(ctx context.Context, err error) *market.Refusal {
 	if ctx.Err() == nil {
 		w.service.Log().ErrorContext(ctx, "a request failed", "error", err)
 	}
-	return &market.Refusal{Status: http.StatusServiceUnavailable, Reason: "the service could not do that just now, and has logged why; try again"}
+	return market.Refuse(http.StatusServiceUnavailable, "the service could not do that just now, and has logged why; try again")
 }

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/llmverify/llm-verify/internal/market"
 	"github.com/llmverify/llm-verify/internal/market/demo"
@@ -33,57 +32,40 @@ type site struct {
 
 func newSite(t testing.TB, settings ...func(*market.Config)) *site {
 	s := &site{t: t, as: map[market.Scope]markettest.Client{}}
-	check(t, s.gateway.Set(demo.AnyDevice, sim.Config{}))
+	markettest.Check(t, s.gateway.Set(demo.AnyDevice, sim.Config{}))
 	cfg := market.Config{
-		Database: filepath.Join(t.TempDir(), "market.db"), Secret: "a secret that only tests use", Policy: market.DefaultPolicy(),
+		Database: filepath.Join(t.TempDir(), "market.db"), Secret: "a secret that only tests use", Policy: market.DefaultPolicy(), Seed: markettest.Seed(t),
 		Gateway: market.Endpoint{URL: "http://gateway.invalid/v1"}, Transport: sim.Transport(&s.gateway),
 	}
 	for _, set := range settings {
 		set(&cfg)
 	}
-	s.Service = get(market.Open(t.Context(), cfg))(t)
-	check(t, s.Start(t.Context()))
+	s.Service = markettest.Get(market.Open(t.Context(), cfg))(t)
+	markettest.Check(t, s.Start(t.Context()))
 	server := httptest.NewServer(New(s.Service))
-	t.Cleanup(func() { server.Close(); check(t, s.Close()) })
+	t.Cleanup(func() { server.Close(); markettest.Check(t, s.Close()) })
 	s.url = server.URL
 	for _, g := range []market.Grant{{Name: "on call", Scope: market.Operator}, {Name: "edge", Scope: market.Gateway}, {Name: "shop", Scope: market.Seller, Owner: "shop"}} {
-		s.as[g.Scope] = markettest.Client{URL: s.url, Token: get(s.NewToken(t.Context(), g))(t).Secret}
+		s.as[g.Scope] = markettest.Client{URL: s.url, Token: markettest.Get(s.NewToken(t.Context(), g))(t).Secret}
 	}
 	return s
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// get(f())(t) returns f's value, or fails the test.
-func get[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 // reach waits for a lane to be in a state.
-func (s *site) reach(id string, state market.State) market.Lane {
+func (s *site) reach(id string, state market.State) (l market.Lane) {
 	s.t.Helper()
-	for end := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		l, err := markettest.Call[market.Lane](s.t.Context(), s.as[market.Operator], "GET /v1/lanes/"+id, nil)
-		if l.State == state {
-			return l
+	markettest.Await(s.t, func() string {
+		var err error
+		if l, err = markettest.Call[market.Lane](s.t.Context(), s.as[market.Operator], "GET /v1/lanes/"+id, nil); l.State != state {
+			return fmt.Sprintf("the lane is not %s: %+v, %v", state, l, err)
 		}
-		if time.Now().After(end) {
-			s.t.Fatalf("the lane is not %s: %+v, %v", state, l, err)
-		}
-	}
+		return ""
+	})
+	return l
 }
 
 func (s *site) register(o market.Offer) string {
-	return get(markettest.Call[market.Lane](s.t.Context(), s.as[market.Gateway], "POST /v1/lanes", o))(s.t).ID
+	return markettest.Get(markettest.Call[market.Lane](s.t.Context(), s.as[market.Gateway], "POST /v1/lanes", o))(s.t).ID
 }
 
 func (s *site) status(c markettest.Client, route string, in any) int {
@@ -103,17 +85,17 @@ var parameter = regexp.MustCompile(`\{\w+(\.\.\.)?\}`)
 func TestEveryRouteChecksItsCaller(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	revoked := get(s.NewToken(t.Context(), market.Grant{Name: "gone", Scope: market.Operator}))(t)
-	get(s.Authenticate(t.Context(), revoked.Secret))(t)
+	revoked := markettest.Get(s.NewToken(t.Context(), market.Grant{Name: "gone", Scope: market.Operator}))(t)
+	markettest.Get(s.Authenticate(t.Context(), revoked.Secret))(t)
 	ended := s.NewSession(revoked.Secret)
-	check(t, s.RevokeToken(t.Context(), revoked.ID))
+	markettest.Check(t, s.RevokeToken(t.Context(), revoked.ID))
 	session := s.NewSession(s.as[market.Operator].Token)
 
 	type description struct {
 		Paths map[string]map[string]struct{ OperationID string }
 	}
 	walked := 0
-	for path, methods := range get(markettest.Call[description](t.Context(), s.as[market.Seller], "GET /v1/openapi.json", nil))(t).Paths {
+	for path, methods := range markettest.Get(markettest.Call[description](t.Context(), s.as[market.Seller], "GET /v1/openapi.json", nil))(t).Paths {
 		for method, op := range methods {
 			route := strings.ToUpper(method) + " " + parameter.ReplaceAllString(path, "x")
 			for _, token := range []string{"", "lv_guessed", revoked.Secret, session} {
@@ -162,14 +144,14 @@ type head struct{ *http.Response }
 // browse makes a request as a browser would, and follows no redirect.
 func (s *site) browse(route, session string, form url.Values, header http.Header) head {
 	method, path, _ := strings.Cut(route, " ")
-	r := get(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(form.Encode())))(s.t)
+	r := markettest.Get(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(form.Encode())))(s.t)
 	if header != nil {
 		r.Header = header
 	}
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	r.AddCookie(&http.Cookie{Name: cookieName, Value: session})
 	response, err := http.DefaultTransport.RoundTrip(r)
-	check(s.t, err)
+	markettest.Check(s.t, err)
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, response.Body)
 	return head{response}
@@ -207,7 +189,7 @@ func TestASellerSeesOnlyTheirOwn(t *testing.T) {
 	for path, want := range map[string]int{
 		"/v1/lanes": 1, "/v1/lanes?owner=rival": 0, "/v1/lanes?q=rival": 0, "/v1/runs": 1, "/v1/runs?lane=" + other.ID: 0,
 	} {
-		if got := get(markettest.List[json.RawMessage](ctx, seller, path))(t); len(got) != want {
+		if got := markettest.Get(markettest.List[json.RawMessage](ctx, seller, path))(t); len(got) != want {
 			t.Errorf("%s lists %d, want %d", path, len(got), want)
 		}
 	}
@@ -220,7 +202,7 @@ func TestASellerSeesOnlyTheirOwn(t *testing.T) {
 			t.Errorf("%s: HTTP %d, want %d", route, got, want)
 		}
 	}
-	if body := get(markettest.Call[[]byte](ctx, seller, "GET /v1/lanes/"+own.ID, nil))(t); regexp.MustCompile(`"(due|pending|seed|sampled)"`).Match(body) {
+	if body := markettest.Get(markettest.Call[[]byte](ctx, seller, "GET /v1/lanes/"+own.ID, nil))(t); regexp.MustCompile(`"(due|pending|seed|sampled)"`).Match(body) {
 		t.Errorf("a seller reads %s", body)
 	}
 }
@@ -246,6 +228,7 @@ func TestBadInput(t *testing.T) {
 		{"POST /v1/tokens", `{"name":"n","scope":"seller"}`, "needs an owner"},
 		{"PUT /v1/holds/nobody", `{"reason":"r"}`, "no such owner"},
 		{"PUT /v1/models/org%2Fname/reference", `{}`, "not a reference"},
+		{"PUT /v1/models/org/name", `{}`, "%2F"},
 		{"POST /v1/settlements", `{"id":"1","lane":"` + id + `","request":null,"response_body":7}`, "no usage"},
 		{"POST /v1/settlements", `{"id":"1","lane":"` + id + `","request":"text","response_body":{"object":"chat.completion","choices":[],"usage":{"prompt_tokens":1}}}`, "request"},
 		{"POST /v1/traffic", `{"lanes":[{"lane":"` + id + `","requests":-1}]}`, ">= 0"},
@@ -259,7 +242,7 @@ func TestBadInput(t *testing.T) {
 
 func TestTheOpenAPIFileIsCurrent(t *testing.T) {
 	t.Parallel()
-	served := get(markettest.Call[[]byte](t.Context(), newSite(t).as[market.Operator], "GET /v1/openapi.json", nil))(t)
+	served := markettest.Get(markettest.Call[[]byte](t.Context(), newSite(t).as[market.Operator], "GET /v1/openapi.json", nil))(t)
 	testenv.Golden(t, filepath.Join(testenv.Root(t), "docs", "openapi.json"), string(served))
 }
 
