@@ -12,6 +12,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -97,7 +100,9 @@ func ReadPasses(r *wire.Reply) []Pass {
 
 // modifier returns our word for a service tier, speed or region.
 func modifier(reported string) string {
-	switch word := strings.TrimPrefix(strings.ToLower(reported), "on_demand_"); word {
+	word := strings.ToLower(strings.TrimFunc(norm.NFKC.String(reported), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }))
+	word = strings.ReplaceAll(strings.ReplaceAll(word, " ", "_"), "-", "_")
+	switch word = strings.TrimPrefix(word, "on_demand_"); word {
 	case "default", "standard", "auto", "on_demand", "global", "not_available", "unspecified", "traffic_type_unspecified", "service_tier_unspecified":
 		return ""
 	default:

@@ -102,3 +102,11 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestSpellingsOfATier(t *testing.T) {
+	for spelt, want := range map[string]string{"Batch.": "batch", " ｂａｔｃｈ ": "batch", "On-Demand": "", "ON_DEMAND_FLEX": "flex", "Not available": "", "scale": "scale"} {
+		if u, _ := meter.ReadUsage(&wire.Reply{Usage: &wire.Usage{}, ServiceTier: spelt}); u.ServiceTier != want {
+			t.Errorf("%q is read as %q", spelt, u.ServiceTier)
+		}
+	}
+}

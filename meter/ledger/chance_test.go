@@ -57,3 +57,12 @@ func TestListPrices(t *testing.T) {
 		}
 	}
 }
+
+func TestALostCountIsNoOvercharge(t *testing.T) {
+	for _, lost := range []string{"", "0", "many"} {
+		text := strings.Replace(fixture(t, "openai-costs.csv"), "1000000.0", lost, 1)
+		if got, s := reconcile(t, table(text), Options{}); s.Outcome == "fail" || s.Outcome == "pass" {
+			t.Errorf("%q: %s", lost, got)
+		}
+	}
+}

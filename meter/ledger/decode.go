@@ -11,6 +11,7 @@ import (
 
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/wire"
@@ -127,6 +128,9 @@ func (d *decoder) set(c column, text string, depth int) {
 		return
 	}
 	rank := c.rank + uint8(depth)*30
+	if c.field != fNested && c.field != fID && c.field != fNote {
+		text = norm.NFKC.String(text) // full-width digits, no-break spaces
+	}
 	switch text = strings.TrimSpace(text); {
 	case blank(text):
 	case c.field == fNested:
@@ -174,7 +178,7 @@ func (d *decoder) decode(batch []record) []Row {
 		r := &rows[i]
 		if d.schema.name == exchanges && batch[i].problem == "" {
 			*r, d.err = readExchange(batch[i].object)
-		} else if d.load(&batch[i]); d.isSum(&batch[i]) {
+		} else if d.load(&batch[i]); batch[i].isAside() {
 			r.Kind, d.err = Other, nil
 		} else if d.err == nil {
 			d.row(r)
@@ -187,8 +191,14 @@ func (d *decoder) decode(batch []record) []Row {
 	return rows
 }
 
-// isSum reports whether a row is a spreadsheet's sum of the others.
-func (d *decoder) isSum(r *record) bool {
+// isAside reports whether a row is a comment, a Markdown fence or a spreadsheet's sum of the others.
+func (r *record) isAside() bool {
+	if line := r.object; len(r.cells) <= 1 {
+		if len(r.cells) == 1 {
+			line = r.cells[0]
+		}
+		return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "```")
+	}
 	for _, cell := range r.cells {
 		if cell = strings.TrimSpace(cell); cell != "" {
 			return len(cell) < 14 && !isDigit(rune(cell[len(cell)-1])) &&
@@ -200,7 +210,7 @@ func (d *decoder) isSum(r *record) bool {
 
 func (d *decoder) row(r *Row) {
 	c := &d.cells
-	r.ID, r.Model, r.Host = c[fID], cmp.Or(strings.ReplaceAll(c[fModel], "\u00a0", " "), d.layout.Model), c[fHost]
+	r.ID, r.Model, r.Host = c[fID], cmp.Or(c[fModel], d.layout.Model), c[fHost]
 	d.period(r)
 	d.usage(r)
 	d.charge(r)

@@ -118,7 +118,7 @@ func read(file *File, r io.Reader, layout Layout, yield func(*Row, error) bool) 
 	return err
 }
 
-// startsJSON looks past comments and a Markdown fence, which are then listed as unreadable.
+// startsJSON looks past comments and a Markdown fence, which are then left out.
 func startsJSON(text []byte) bool {
 	for line := range bytes.Lines(text) {
 		if line = bytes.TrimSpace(line); len(line) > 0 && !bytes.ContainsAny(line[:1], "#/`") {

@@ -88,6 +88,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{text: "model;prompt;output;cost\nm;1;5;1.234\n", want: `2 unread charge: "1.234" has two readings: write it with a decimal point and no thousands separator`},
 		{text: head + "m,many,5,1\nm,1.5,5,1\nm,1,5,0,25\n,1,5,1\nm,1\nm,1,5,1\n", want: `2 unread prompt: "many" is not a number; 3 unread prompt: "1.5" is not a whole number from 0 to 10 trillion; ` +
 			"4 unread it has 5 cells, and the header has 4; 5 unread it names no model; 6 unread it has 2 cells, and the header has 4; 7 1 5 1"},
+		{text: "```csv\n" + head + "m,１２,5,０．５\n```\n", want: "3 12 5 0.5; 4 other"},
 		{text: head + "m,1,5,1e999999999\n", want: `2 unread charge: "1e999999999" is not a number`},
 		{text: head + "\"m,1,5,1\nm,1,5,1\nm,1,5,1\n", want: "2 " + stray + "; 3 1 5 1; 4 1 5 1"},
 		{text: head + "\n\"m,1,5,1\r\nm,2,5,1\r\n\r\n\"m\",3,5,1\r\nm,4,5,\"0.2", want: "3 " + stray + "; 4 2 5 1; 6 3 5 1; 7 " + stray},

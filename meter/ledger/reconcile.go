@@ -150,7 +150,7 @@ func (c *checker) check(bills []bill) error {
 		c.tally.count(b.Row)
 		switch {
 		case b.Kind == Unread:
-			e.Standing, e.Reason = Unreadable, b.Problem
+			e.Standing, e.Reason, c.statement.gaps = Unreadable, b.Problem, true
 		case b.Kind == Other:
 			e.Standing = Skipped
 		case b.Kind == Refund:

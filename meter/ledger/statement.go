@@ -19,6 +19,8 @@ type statement struct {
 	// names gives one spelling to each model, since the two exports spell them differently.
 	names    map[string]string
 	distinct []string
+	// gaps says that a row could not be read, so any day may lack some of its usage.
+	gaps bool
 }
 
 type periodKey struct {
@@ -162,6 +164,7 @@ func (c *checker) checkStatement() (err error) {
 		b, from := &bills[i], cmp.Or(a.invoice, &a.first)
 		// The two exports may be filtered differently, so a lone day proves only an exact mistake.
 		b.sure = b.sure && (b.cause != WrongRate || b.model.ratio != nil || b.Charge.Equal(b.due.Mul(*b.factor))) && b.cause != ImageTwice
+		b.sure = b.sure && (!c.statement.gaps || b.cause == WrongRate && b.model.ratio != nil)
 		e := new(b.entry())
 		if e.Line, e.Row = from.Line, nil; from.File != nil {
 			e.File = from.File.Name

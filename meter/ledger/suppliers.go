@@ -116,10 +116,10 @@ func (d *decoder) openAICosts(r *Row) {
 		r.Usage.ServiceTier, _, _ = strings.Cut(strings.ToLower(strings.TrimSpace(service)), " ")
 	}
 	counts := map[string]*int64{"input": &r.Usage.Input, "cachedinput": &r.Usage.CacheRead, "cachewrites": &r.Usage.CacheWrite, "output": &r.Usage.Output}
-	if count := counts[fold(item)]; count != nil && d.cells[fQuantity] != "" {
+	if count := counts[fold(item)]; count != nil && d.count(fQuantity) > 0 {
 		*count = d.count(fQuantity)
 	} else {
-		r.note(Extras, item != "" && count == nil)
+		r.note(Extras, item != "" && (count == nil || d.present[fQuantity] && r.Charge != nil && !r.Charge.IsZero()))
 	}
 }
 
