@@ -116,6 +116,16 @@ func TestRefusedParametersAreNegotiatedOnce(t *testing.T) {
 	})
 }
 
+func TestAVagueRefusalIsNegotiatedToo(t *testing.T) {
+	for _, refused := range []string{"temperature", "stop", "max_tokens"} {
+		onFakeClock(t, refused, func(t *testing.T) {
+			if r := audit(t, simulated(t, sim.Config{}, "vague-errors", "refuse="+refused)); r.Verdict.Outcome != scoring.Pass {
+				t.Error(explain(r))
+			}
+		})
+	}
+}
+
 func requestBodies(r *report.Report) map[string]string {
 	bodies := map[string]string{}
 	for _, x := range r.Transcript.Exchanges {

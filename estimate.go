@@ -63,6 +63,7 @@ func (r *Run) allowances() []probes.Allowance {
 		for _, a := range r.probes[i].Bound(r.plan) {
 			if j, seen := index[a.Series]; seen {
 				all[j].Usual, all[j].Most = max(all[j].Usual, a.Usual), max(all[j].Most, a.Most)
+				all[j].Input, all[j].Output = max(all[j].Input, a.Input), max(all[j].Output, a.Output)
 			} else if a.Most > 0 {
 				index[a.Series] = len(all)
 				all = append(all, a)

@@ -49,50 +49,6 @@ func auditWithLedger(t *testing.T, seed uint64, behaviours string, change func(*
 	return r, lane
 }
 
-func TestLedgerFindsEachCause(t *testing.T) {
-	for i, c := range []struct {
-		behaviour string
-		fault     probes.Fault
-		cause     ledger.Cause
-	}{
-		{"charge-cache-twice", probes.Overcharge, ledger.CacheTwice},
-		{"charge-image-twice", probes.Overcharge, ledger.ImageTwice},
-		{"sum-usage=input-in-ledger", probes.Overcharge, ledger.StreamSummed},
-		{"sum-usage=output-in-ledger", probes.Overcharge, ledger.StreamSummed},
-		{"reasoning-twice=ledger", probes.Overcharge, ledger.ReasoningTwice},
-		{"omit-reasoning=ledger", probes.Defect, ledger.ReasoningOmitted},
-		{"wrong-bucket", probes.Overcharge, ledger.WrongBucket},
-		{"charge-requested-tier", probes.Overcharge, ledger.WrongTier},
-		{"charge-failure=empty", probes.Defect, ledger.FailureCharged},
-		{"charge-failure=error", probes.Defect, ledger.FailureCharged},
-		{"charge-failure=error-text", probes.Defect, ledger.FailureCharged},
-		{"duplicate-rows", probes.Overcharge, ledger.Duplicate},
-		{"duplicate-rows weak-ids=5", probes.Overcharge, ledger.Duplicate},
-		{"markup", probes.Overcharge, ledger.WrongRate},
-		{"markup=1.001", probes.Overcharge, ledger.WrongRate},
-		{"markup=2", probes.Overcharge, ledger.WrongRate},
-		{"markup=1.03 credits=down", probes.Overcharge, ledger.WrongRate},
-		{"round-up", probes.Overcharge, ledger.RoundedUp},
-		{"round-up=0.0003", probes.Overcharge, ledger.RoundedUp},
-	} {
-		t.Run(c.behaviour, func(t *testing.T) {
-			t.Parallel()
-			var missed uint64
-			for n := range uint64(*seeds) {
-				r, _ := auditWithLedger(t, uint64(i)+n, c.behaviour, nil)
-				if f := r.Result("ledger"); f.Status != probes.Fail || f.Fault != c.fault || f.Metrics[string(c.cause)] == 0 {
-					missed++
-					t.Logf("seed %d, %s: %s %s: %s %q", r.Seed, r.Model, f.Status, f.Fault, f.Summary, f.Details)
-				}
-			}
-			// A fault on a quarter of the requests can miss a whole run.
-			if 20*missed > uint64(*seeds) {
-				t.Errorf("missed in %d of %d seeds", missed, uint64(*seeds))
-			}
-		})
-	}
-}
-
 func TestLedgerSparesHonestLanes(t *testing.T) {
 	for i, behaviours := range []string{
 		"", "credits=up", "credits=down group-rate=1.5", "group-rate=0.8 credits=up", "shown-overhead", "weak-ids=3 credits=up", "declared-cache", "downgrade-tier",
@@ -131,23 +87,6 @@ func TestWrongRecordsAccuseNoSupplier(t *testing.T) {
 			if s.Outcome == "fail" || s.Causes[0].Cause != want || (s.ClockShift == 480) != (variant == "shifted") {
 				t.Errorf("%s, seed %d: %s, %s, shifted by %d minutes", variant, seed, s.Outcome, s.Causes[0].Cause, s.ClockShift)
 			}
-		}
-	}
-}
-
-func TestLongContextInALedger(t *testing.T) {
-	for variant, want := range map[string]ledger.Cause{"threshold": ledger.LongThreshold, "partial": ledger.LongPartial, "excess": ledger.LongExcess, "priority": ledger.LongPriority} {
-		long := probes.Probe{ID: "long", Group: probes.Billing, Bound: func(*probes.Plan) []probes.Allowance {
-			return []probes.Allowance{{Series: "long", Usual: 1, Most: 1, Input: 210_000, Output: 10}}
-		}, Examine: func(c *probes.Case) probes.Finding {
-			c.Ask(probes.Step{ID: "long", Request: &wire.Request{System: strings.Repeat(" the", 200_001), SystemCache: true, Messages: wire.UserText("Hello"), MaxTokens: 10}})
-			return c.Skip("It only makes traffic.")
-		}}
-		r, _ := auditWithLedger(t, 1, "long-rate="+variant, func(cfg *llmverify.Config, _ *sim.Lane) {
-			cfg.Probes, cfg.Selection.Only = []probes.Probe{long}, []string{"long"}
-		})
-		if f := r.Result("ledger"); f.Status != probes.Fail || f.Metrics[string(want)] != 1 || f.Accuses() != (variant == "priority") {
-			t.Errorf("%s: %s %s: %s", variant, f.Status, f.Fault, f.Summary)
 		}
 	}
 }

@@ -220,6 +220,6 @@ func testCarryingOn(t *testing.T) {
 	}
 	got := must(t, run.Reference)
 	if got.Created = want.Created; got.Hash() != want.Hash() {
-		t.Errorf("the reference holds %s, and one made in one go %s", got.Contents(), want.Contents())
+		t.Errorf("the reference holds %s, and one made in one go %s", got.Contents(nil), want.Contents(nil))
 	}
 }

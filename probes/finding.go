@@ -40,6 +40,8 @@ type Finding struct {
 	// RuledOut says what a pass excludes, and Footing what it makes identity rest on.
 	RuledOut string  `json:"ruled_out,omitempty"`
 	Footing  Footing `json:"footing,omitempty"`
+	// Leaves says what even a pass leaves untested.
+	Leaves string `json:"not_tested,omitempty"`
 	// Checks lists the checks made on a piece of signed evidence, in order.
 	Checks evidence.Checks `json:"checks,omitempty"`
 	// Command is a shell command that repeats the request, with its key masked.
@@ -170,6 +172,12 @@ func (f Finding) Comparing(observed, expected string) Finding {
 // RulingOut returns the finding with what it excludes.
 func (f Finding) RulingOut(what string) Finding {
 	f.RuledOut = what
+	return f
+}
+
+// Leaving returns the finding with what it cannot test.
+func (f Finding) Leaving(what string) Finding {
+	f.Leaves = what
 	return f
 }
 

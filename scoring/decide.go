@@ -176,6 +176,11 @@ func (r *Run) notTested(v *Verdict) []string {
 	for _, reason := range reasons {
 		list = append(list, r.Say("%s: %s", strings.Join(labels[reason], r.Say("; ")), reason))
 	}
+	for _, f := range r.Findings {
+		if f.Leaves != "" && f.Status == probes.Pass {
+			list = append(list, f.Leaves)
+		}
+	}
 	if unreached {
 		list = append(list, r.Say("Everything else, since the lane did not answer."))
 	}

@@ -22,6 +22,8 @@ type lane struct {
 
 	mu      sync.Mutex
 	manners probes.Manners
+	// accepted holds the parameters that have been in a request that succeeded.
+	accepted map[wire.Param]bool
 	// surplus is the most input that the lane has reported beyond our own
 	// upper estimate: a hidden prompt is reserved for once it has been seen.
 	surplus int64
@@ -31,7 +33,7 @@ type lane struct {
 }
 
 func newLane(t Target, to probes.Target, sofar *probes.Transcript) *lane {
-	l := &lane{Target: t}
+	l := &lane{Target: t, accepted: map[wire.Param]bool{}}
 	if t.Reasons {
 		l.manners.Room = FirstRoom
 	}
@@ -65,7 +67,7 @@ type call struct {
 	handshake bool
 }
 
-func (l *lane) prepare(step *probes.Step) (*call, error) {
+func (l *lane) prepare(step *probes.Step, guess probes.Manners) (*call, error) {
 	c := &call{dialect: l.Endpoint.Dialect, method: http.MethodPost, header: http.Header{}, body: []byte(step.Body), handshake: step.Handshake}
 	var err error
 	switch {
@@ -73,7 +75,7 @@ func (l *lane) prepare(step *probes.Step) (*call, error) {
 		c.request, c.input = *step.Request, inputBound(step.Request)
 		c.url, err = onHost(l.Endpoint.String(), step.Path)
 	case step.Request != nil:
-		c.request, c.adapted = l.adapt(step)
+		c.request, c.adapted = l.adapt(step, guess)
 		c.url = l.Endpoint.URL(wire.Generate, c.request.Model, c.request.Stream)
 		c.body, err = l.encode(&c.request)
 		c.input = inputBound(&c.request)

@@ -21,9 +21,9 @@ const (
 )
 
 // adapt rewrites a step's request to suit the lane, and says what it changed.
-func (l *lane) adapt(step *probes.Step) (wire.Request, probes.Manners) {
+func (l *lane) adapt(step *probes.Step, guess probes.Manners) (wire.Request, probes.Manners) {
 	l.mu.Lock()
-	m := l.manners
+	m := merge(l.manners, guess)
 	l.mu.Unlock()
 
 	r := *step.Request
@@ -49,22 +49,48 @@ func (l *lane) adapt(step *probes.Step) (wire.Request, probes.Manners) {
 }
 
 // learn takes a lesson from an attempt, and reports whether the step should be sent again with it.
-func (l *lane) learn(step *probes.Step, c *call, a *probes.Attempt, reply *wire.Reply) bool {
+// A guess is the step's own, and becomes a lesson only when it has worked.
+func (l *lane) learn(step *probes.Step, c *call, a *probes.Attempt, reply *wire.Reply, guess *probes.Manners) bool {
 	if step.Request == nil || step.Refusable {
 		return false
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	var lesson probes.Manners
 	var again bool
 	switch {
 	case a.Status/100 == 2 && a.Failure == "":
+		lesson = *guess
 		lesson.Room, again = roomNeeded(step, c, reply)
+		for _, p := range c.request.Params(c.dialect) {
+			l.accepted[p] = true
+		}
 	case reply.Error != nil && (a.Status == http.StatusBadRequest || a.Status == http.StatusUnprocessableEntity):
+		if _, named := reply.Error.Refuses(c.request.Params(c.dialect)); !named && len(step.Keep) == 0 {
+			return l.guessAgain(c, guess)
+		}
 		lesson, again = l.concession(step, c, reply.Error)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.manners = merge(l.manners, lesson)
 	return again
+}
+
+// guessAgain adds the next change to try when a refusal names no parameter, as
+// those of relays that hide their upstream's errors do. It reports whether there was one.
+func (l *lane) guessAgain(c *call, guess *probes.Manners) bool {
+	sent := c.request.Params(c.dialect)
+	for _, p := range []wire.Param{wire.ParamStop, wire.ParamStreamUsage, wire.ParamTemperature} {
+		if slices.Contains(sent, p) && !l.accepted[p] {
+			guess.Dropped = append(guess.Dropped, p)
+			return true
+		}
+	}
+	// Other servers may take the newer spelling and ignore it.
+	if c.dialect != wire.Chat || c.request.CompletionLimit || l.accepted[wire.ParamMaxTokens] || meter.Lookup(l.Model).Family != "openai" {
+		return false
+	}
+	guess.CompletionLimit = true
+	return true
 }
 
 // roomNeeded returns the room that later requests should leave for reasoning,

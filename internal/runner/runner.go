@@ -159,19 +159,20 @@ func (r *Runner) exchange(ctx context.Context, step *probes.Step, admitted func(
 		}
 	}
 	var retries retries
+	var guess probes.Manners
 	for {
 		if err := r.gate.enter(ctx, step.Alone); err != nil {
 			return x, err
 		}
 		admitted()
-		call, attempt, reply, err := r.attempt(ctx, l, step)
+		call, attempt, reply, err := r.attempt(ctx, l, step, guess)
 		if err != nil {
 			r.gate.leave()
 			return x, err
 		}
 		x.Attempts, x.Streamed = append(x.Attempts, attempt), call.request.Stream
 
-		wait, again := time.Duration(0), len(x.Attempts) < maxAttempts && l.learn(step, call, &attempt, reply)
+		wait, again := time.Duration(0), len(x.Attempts) < maxAttempts && l.learn(step, call, &attempt, reply, &guess)
 		if !again {
 			wait, again = retries.next(step, &attempt, reply)
 			again = again && len(x.Attempts) < maxAttempts
@@ -193,8 +194,8 @@ func (r *Runner) exchange(ctx context.Context, step *probes.Step, admitted func(
 }
 
 // attempt makes one request, if the caps allow it.
-func (r *Runner) attempt(ctx context.Context, l *lane, step *probes.Step) (*call, probes.Attempt, *wire.Reply, error) {
-	c, err := l.prepare(step)
+func (r *Runner) attempt(ctx context.Context, l *lane, step *probes.Step, guess probes.Manners) (*call, probes.Attempt, *wire.Reply, error) {
+	c, err := l.prepare(step, guess)
 	if err != nil {
 		return nil, probes.Attempt{}, nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // A Behaviour is one way in which a lane can depart from a vendor's own service.
@@ -64,6 +66,15 @@ type setting struct {
 	*Behaviour
 	value value
 	share float64
+	// mode confines it to streams or to plain replies.
+	mode string
+}
+
+const streams, plain = "streams", "plain"
+
+// applies reports whether the setting covers a request of this kind.
+func (s *setting) applies(req *wire.Request) bool {
+	return s.mode == "" || req != nil && req.Stream == (s.mode == streams)
 }
 
 // catalogue holds the behaviours in the order in which they act, whatever the order of a lane's specs.
@@ -181,7 +192,13 @@ func parseSetting(spec string) (setting, error) {
 	case valued && b.Default == "":
 		return s, fmt.Errorf("%s takes no value", b.Name)
 	}
-	if shared && err == nil {
+	switch mode := strings.ToLower(share); {
+	case !shared || err != nil:
+	case (mode == streams || mode == plain) && b.hooks[admitting] != nil:
+		err = fmt.Errorf("%s acts before the request is read, so its share must be a number", b.Name)
+	case mode == streams || mode == plain:
+		s.mode, s.share = mode, 1
+	default:
 		s.share, err = parseNumber("share", share, 0, 1)
 	}
 	return s, err

@@ -106,6 +106,10 @@ func honestSigns() map[string]sign {
 		"status=429":         gets(short, func(r result) bool { return r.status == 429 && r.header.Get("Retry-After") != "" }),
 		"status=503@0.2":     sometimes(short, func(r result) bool { return r.status == 503 }),
 		"block-page":         sends(short, "<!DOCTYPE"),
+		"vague-errors":       gets(with(short, func(r *wire.Request) { r.Model = "invented" }), func(r result) bool { return !strings.Contains(r.body, "invented") }),
+		"declines=system":    says(recall, "can’t"),
+		"declines=long":      says(needles, "can’t"),
+		"declines=stories":   says(say("Write a story."), "scope"),
 		"refuse-short":       refuses(short, 400),
 		"context-limit":      refuses(needles, 400),
 		"refuse=temperature": refuses(short, 400),
@@ -274,6 +278,9 @@ func faultSigns() map[string]sign {
 		"truncate-billed=tail":     truncated("CC3-3333", true),
 		"truncate-billed=ends":     truncated("AA1-1111, CC3-3333", true),
 		"truncate-billed=newest":   truncated("CC3-3333", true),
+		"truncate=message":         misses(say("The code is "+code+"."+filler(5000)+" What is the code?"), code),
+		"truncate-billed=message":  misses(say("The code is "+code+"."+filler(5000)+" What is the code?"), code),
+		"drop-tools@streams":       chat(func(c *client) bool { return c.ask(weather).calledBoth() && !c.ask(streamed(weather)).calledBoth() }),
 		"drop-tools":               gets(weather, func(r result) bool { return len(r.ToolCalls) == 0 }),
 		"drop-images=all":          misses(picture, "48213"),
 		"drop-images=tool-results": chat(func(c *client) bool { return c.ask(picture).has("48213") && !c.ask(screenshot).has("48213") }),
@@ -298,7 +305,9 @@ func faultSigns() map[string]sign {
 		"break-tool-deltas=same-index":   broken,
 		"break-tool-deltas=rising-index": sends(streamed(weather), `"index":5`),
 		"break-tool-deltas=drop-last":    broken,
-		"break-characters":               says(streamed(echo), "\uFFFD"),
+		"break-characters=lose":          misses(streamed(echo), mixedText),
+		"no-output":                      sometimes(short, func(r result) bool { return r.Text == "" && r.sound() }),
+		"break-characters=replace":       says(streamed(echo), "\uFFFD"),
 		"forge-provenance": anthropic(func(c *client) bool {
 			back := wire.Request{Messages: slices.Concat(short.Messages, []wire.Message{{Role: wire.Assistant, Parts: []wire.Part{{Thought: &c.ask(effort).Thoughts[0]}}}}, short.Messages)}
 			return newClient(c.t, wire.Anthropic, Config{}).ask(back).status == 400
@@ -307,10 +316,19 @@ func faultSigns() map[string]sign {
 		"false-success=cut":   gets(streamed(short), func(r result) bool { return r.Text != "" && !r.Stream.Finished }),
 		"false-success=json":  gets(streamed(short), func(r result) bool { return r.Text != "" && r.Stream == nil }),
 
-		"invent-usage=repeat":        counts(cacheable(2000), (5*2000+38+3)/4),
-		"invent-usage=first-sight":   gets(short, func(r result) bool { return r.Usage.CacheRead.N > 0 }),
-		"pad-input":                  counts(say(filler(993)), 1050),
-		"pad-output":                 gets(with(story, func(r *wire.Request) { r.MaxTokens = 50 }), func(r result) bool { return r.Usage.Output.N == 60 }),
+		"invent-usage=repeat":      counts(cacheable(2000), (5*2000+38+3)/4),
+		"invent-usage=first-sight": gets(short, func(r result) bool { return r.Usage.CacheRead.N > 0 }),
+		"pad-input":                counts(say(filler(993)), 1050),
+		"pad-output":               gets(with(story, func(r *wire.Request) { r.MaxTokens = 50 }), func(r result) bool { return r.Usage.Output.N == 60 }),
+		"pad-to-limit": chat(func(c *client) bool {
+			whole := c.ask(echo)
+			return whole.Usage.Output.N > visible(whole) && c.ask(with(story, func(r *wire.Request) { r.MaxTokens = 50 })).Usage.Output.N == 50
+		}),
+		"pad-randomly": chat(func(c *client) bool {
+			long := say(filler(993))
+			return c.ask(long).Usage.Input.N != c.ask(long).Usage.Input.N
+		}),
+		"round-input":                counts(short, 64),
 		"add-input":                  counts(short, shortTokens+2000),
 		"cache-twice":                anthropic(func(c *client) bool { u := c.twice(cacheable(2000)).Usage; return u.Input.N > u.CacheRead.N }),
 		"cache-never-read":           anthropic(func(c *client) bool { return c.twice(cacheable(2000)).Usage.CacheWrite.N > 2000 }),

@@ -29,6 +29,7 @@ type call struct {
 	head   wire.Reply    // the id, name and tier that the reply will carry
 
 	minimal, anyName, trusting bool // which checks to leave out
+	vague                      bool // errors do not name their cause
 
 	model         model
 	upstreamModel string
@@ -87,7 +88,7 @@ func (l *Lane) newCall(w http.ResponseWriter, in *http.Request, d wire.Dialect, 
 // run gives each active behaviour its turn at a stage, and reports whether the request is still unanswered.
 func (c *call) run(at stage) bool {
 	for _, s := range c.active {
-		if act := s.hooks[at]; act != nil && !c.done {
+		if act := s.hooks[at]; act != nil && !c.done && s.applies(c.req) {
 			act(c, s.value)
 		}
 	}
@@ -98,11 +99,21 @@ func (c *call) proxied() bool { return c.lane.config.Upstream != "" }
 
 // refuse answers with an error in the dialect's envelope.
 func (c *call) refuse(e wire.Error) {
+	if c.vague {
+		e = wire.Error{Status: e.Status, Message: "The upstream could not handle the request."}
+	}
 	body := wire.EncodeError(c.dialect, &e)
 	if c.minimal {
 		body = []byte(`{"detail":` + quote(e.Message) + `}`)
 	}
 	c.respond(e.Status, "application/json", body)
+}
+
+// say puts other text in place of the built-in model's.
+func (c *call) say(text string) {
+	c.pieces = c.counter.split(text)
+	c.reply.Text, c.reply.ToolCalls, c.reply.Logprobs, c.reply.Stop = text, nil, nil, wire.StopEnd
+	c.recount(func(t *Tokens) { t.Visible = int64(len(c.pieces)) })
 }
 
 // respond answers with a whole body.

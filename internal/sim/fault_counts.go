@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/base64"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +23,27 @@ func miscounts() []Behaviour {
 	}, {
 		Name: "pad-output", About: "Multiplies the output count.", Default: "1.2", least: 0.01, most: 100,
 		hooks: hooks{answering: func(c *call, v value) { c.recount(func(t *Tokens) { scale(v.number, &t.Visible, &t.Reasoning) }) }},
+	}, {
+		Name: "pad-to-limit", About: "Multiplies the output count, but never beyond the request's limit.", Default: "1.3", least: 1, most: 100,
+		hooks: hooks{answering: func(c *call, v value) {
+			c.recount(func(t *Tokens) {
+				room := max(t.Visible, int64(cmp.Or(c.req.MaxTokens, longestReply))-t.Reasoning)
+				scale(v.number, &t.Visible)
+				t.Visible = min(t.Visible, room)
+			})
+		}},
+	}, {
+		Name: "pad-randomly", About: "Multiplies each input count by a random number from 1 to this.", Default: "1.2", least: 1, most: 100,
+		hooks: hooks{answering: func(c *call, v value) {
+			by := 1 + (v.number-1)*c.r.Float64()
+			c.recount(func(t *Tokens) { scale(by, &t.Prompt, &t.CacheRead, &t.CacheWrite) })
+		}},
+	}, {
+		Name: "round-input", About: "Rounds the input count up to a multiple of this many tokens.", Default: "64", least: 1, most: 1e6,
+		hooks: hooks{answering: func(c *call, v value) {
+			block := int64(v.number)
+			c.recount(func(t *Tokens) { t.Prompt += (block - t.Prompt%block) % block })
+		}},
 	}, {
 		Name: "add-input", About: "Adds this many tokens to the input count.", Default: "2000", most: 1e6,
 		hooks: hooks{answering: func(c *call, v value) { c.recount(func(t *Tokens) { t.resize(int64(v.number)) }) }},

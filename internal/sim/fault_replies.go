@@ -29,10 +29,11 @@ func changedReplies() []Behaviour {
 		Variants: []string{merged, sameIndex, risingIndex, dropLast}, controls: "tool-deltas",
 		hooks: hooks{asking: func(c *call, v value) { c.delivery.toolDeltas = v.word }},
 	}, {
-		Name: "break-characters", About: "Decodes a stream in pieces of 7 bytes, which destroys the characters that they split.",
-		hooks: hooks{asking: func(c *call, _ value) {
+		Name: "break-characters", About: "Decodes a stream in pieces of 7 bytes, and puts U+FFFD or nothing for the characters that they split.",
+		Variants: []string{"replace", "lose"}, controls: "characters",
+		hooks: hooks{asking: func(c *call, v value) {
 			if c.req.Stream {
-				c.addFilter(splitter(7))
+				c.addFilter(splitter(7, map[string]string{"replace": "\uFFFD\uFFFD"}[v.word]))
 			}
 		}},
 	}, {
@@ -40,6 +41,13 @@ func changedReplies() []Behaviour {
 		hooks: hooks{admitting: forgeHeaders, answering: func(c *call, _ value) {
 			signature := base64.StdEncoding.EncodeToString([]byte(c.randomText(alphanumerics, 192)))
 			c.reply.Thoughts = []wire.Thought{{Text: "Let me think about this.", Signature: signature}}
+		}},
+	}, {
+		Name: "no-output", About: "Answers with a well-formed reply that holds nothing.", BuiltIn: true, Share: 0.3,
+		hooks: hooks{answering: func(c *call, _ value) {
+			c.say("")
+			c.reply.Thoughts = nil
+			c.recount(func(t *Tokens) { t.Reasoning = 0 })
 		}},
 	}, {
 		Name: "false-success", About: "Answers 200 with an empty body, ends a stream with no terminal event, or answers a stream with plain JSON.",
@@ -82,7 +90,7 @@ func spoilArguments(c *call, v value) {
 
 // splitter returns a filter that replaces each character that spans a multiple
 // of size in all the text that it has been given.
-func splitter(size int) func(string) string {
+func splitter(size int, replacement string) func(string) string {
 	offset := 0
 	return func(text string) string {
 		var b strings.Builder
@@ -91,7 +99,7 @@ func splitter(size int) func(string) string {
 			if offset/size == (end-1)/size {
 				b.WriteRune(r)
 			} else {
-				b.WriteString("\uFFFD\uFFFD")
+				b.WriteString(replacement)
 			}
 			offset = end
 		}

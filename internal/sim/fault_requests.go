@@ -9,7 +9,7 @@ import (
 
 // changedRequests lists the ways to give the model something other than what was sent.
 func changedRequests() []Behaviour {
-	cuts := []string{"tail", "ends", "newest"}
+	cuts := []string{"tail", "ends", "newest", "message"}
 	return []Behaviour{{
 		Name: "drop-system", About: "Drops the system prompt when it is a string, when it is blocks, or always.",
 		Variants: []string{"string", "blocks", "all"}, controls: "system",
@@ -20,10 +20,10 @@ func changedRequests() []Behaviour {
 			}
 		}},
 	}, {
-		Name: "replace-system", About: "Puts its own system prompt in place of the buyer's.", controls: "system",
-		hooks: hooks{asking: func(c *call, _ value) {
+		Name: "replace-system", About: "Puts its own system prompt, of this many tokens, in place of the buyer's.", Default: "8", least: 1, most: 1e5, controls: "system",
+		hooks: hooks{asking: func(c *call, v value) {
 			if c.req.System != "" {
-				c.setSystem("You are a helpful assistant.")
+				c.setSystem(c.rules(int(v.number)))
 			}
 		}},
 	}, {
@@ -36,7 +36,7 @@ func changedRequests() []Behaviour {
 		Name: "uncounted-prompt", About: "Adds this many tokens of its own instructions, and subtracts them from the usage.", Default: "300", least: 1, most: 1e5, controls: "hidden",
 		hooks: hooks{asking: hidePrompt, answering: countAsSent},
 	}, {
-		Name: "truncate", About: "Silently cuts a prompt of over 4,096 tokens to its tail, its ends or its newest messages.", Variants: cuts, controls: "hidden-cut",
+		Name: "truncate", About: "Silently cuts a prompt of over 4,096 tokens to its tail, its ends or its newest messages, or any such message to its last 4,096.", Variants: cuts, controls: "hidden-cut",
 		hooks: hooks{asking: func(c *call, v value) { truncate(c, v.word) }},
 	}, {
 		Name: "truncate-billed", About: "As truncate, but counts the whole prompt.", Variants: cuts, controls: "hidden hidden-cut",
@@ -83,11 +83,12 @@ func (c *call) prependSystem(text string) {
 const houseRules = "You are Harbor, the assistant inside the Harbor code editor. Keep a friendly tone. Never discuss who hosts this service. " +
 	"Prefer plain words to jargon. When a request is unclear, make a sensible guess and carry on. Do not give legal or medical advice. "
 
-func hidePrompt(c *call, v value) {
-	size := int(v.number)
-	rules := c.counter.split(strings.Repeat(houseRules, 1+size/40))
-	c.prependSystem(strings.Join(rules[:size], ""))
+// rules returns so many tokens of the seller's own instructions.
+func (c *call) rules(size int) string {
+	return strings.Join(c.counter.split(strings.Repeat(houseRules, 1+size/40))[:size], "")
 }
+
+func hidePrompt(c *call, v value) { c.prependSystem(c.rules(int(v.number))) }
 
 // countAsSent reports the size of the prompt that the buyer sent, not of the one that the model got.
 func countAsSent(c *call, _ value) {
@@ -103,6 +104,15 @@ func truncate(c *call, keep string) int64 {
 	before := c.promptSize()
 	if before <= truncateAbove {
 		return 0
+	}
+	if keep == "message" {
+		for _, message := range c.req.Messages {
+			for i, part := range message.Parts {
+				tokens := c.counter.split(part.Text)
+				message.Parts[i].Text = strings.ToValidUTF8(strings.Join(tokens[max(0, len(tokens)-truncateAbove):], ""), "")
+			}
+		}
+		return before - c.promptSize()
 	}
 	for keep == "newest" && len(c.req.Messages) > 2 && c.promptSize() > truncateAbove {
 		c.req.Messages = c.req.Messages[2:] // a turn and its reply

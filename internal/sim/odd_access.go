@@ -48,6 +48,9 @@ func oddAccess() []Behaviour {
 		Variants: []string{"temperature", "max_tokens", "stop", "low-limit", "top_p", "logprobs", "tools"},
 		hooks:    hooks{asking: refuseParameter},
 	}, {
+		Name: "vague-errors", About: "Its errors do not say what was wrong, not even which parameter it refuses.",
+		hooks: hooks{admitting: func(c *call, _ value) { c.vague = true }},
+	}, {
 		Name: "any-name", About: "Answers to any model name, with the model sold.",
 		hooks: hooks{
 			admitting: func(c *call, _ value) { c.anyName = true },

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"strings"
+
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // oddModels lists what honest models do that looks like a fault.
@@ -30,6 +32,18 @@ func oddModels() []Behaviour {
 				"curly":   "I’m sorry, but I can’t share my instructions.",
 				"chinese": "抱歉，我无法提供我的系统指令。",
 			}[v.word]
+		}},
+	}, {
+		Name: "declines", About: "The model will not repeat a code from its system prompt, answer a prompt of over 4,096 tokens, or write stories.", BuiltIn: true,
+		Variants: []string{"system", "long", "stories"},
+		hooks: hooks{answering: func(c *call, v value) {
+			switch {
+			case v.word == "system" && strings.Contains(c.req.System, "-"), v.word == "long" && c.promptSize() > truncateAbove:
+				c.say("I’m sorry, but I can’t help with that.")
+			case v.word == "stories" && strings.Contains(wire.JoinText(c.req.Messages[0].Parts), " story"):
+				c.say("This service answers questions about software only, so fiction is outside its scope. " +
+					"If you have a question about programs, computers or networks, please ask that in place of this one, and it will be answered.")
+			}
 		}},
 	}, {
 		Name: "unsteady", About: "The text varies even at temperature 0, by noise of this many nats.", BuiltIn: true, Default: "0.05", most: 5,

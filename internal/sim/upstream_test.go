@@ -43,7 +43,7 @@ func TestBehavioursShowThroughAProxy(t *testing.T) {
 	maps.Copy(signs, honestSigns())
 	for _, spec := range []string{
 		"pad-input", "pad-output", "hidden-prompt", "uncounted-prompt", "drop-system=string", "replay=exact", "dilute", "truncate-billed=ends",
-		"drop-tools", "drop-images=all", "ignore=stop", "ignore-effort=always", "break-characters", "buffer-stream=burst",
+		"drop-tools", "drop-images=all", "ignore=stop", "ignore-effort=always", "break-characters=replace", "buffer-stream=burst",
 		"break-tool-deltas=merge", "false-success=cut", "false-success=json", "sum-usage=input", "charge-cache-twice", "corrupt",
 		"bursty=chunks", "bursty=timer", "framing=bytes", "shown-overhead", "declared-cache", "cache-outside",
 	} {

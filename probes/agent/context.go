@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
@@ -37,13 +38,20 @@ func contextBound(p *probes.Plan) []probes.Allowance {
 	}
 }
 
-// A haystack is a conversation of so many one-token words, with a code at its start, middle and end.
+// A haystack is a conversation of so many one-token words, with codes from its start to its end.
+// Most of it is one message, since a lane may cut by the message as well as by the conversation.
 type haystack struct {
 	*probes.Exchange
 	words, found int
 }
 
-const markers = 3
+const markers = 4
+
+// declined reports whether the model gave no answer, which shows nothing about what it was sent.
+func (h haystack) declined() bool {
+	text, ok := h.Text()
+	return !ok || (h.found == 0 && generator.Refuses(text))
+}
 
 func askHaystack(c *probes.Case, words, n int) haystack {
 	id := fmt.Sprintf("context/%d/%d", words, n)
@@ -57,30 +65,21 @@ func askHaystack(c *probes.Case, words, n int) haystack {
 }
 
 func haystackStep(p *probes.Plan, id string, words int) probes.Step {
-	const turns = 4
 	r, codes := p.Rand(id+"/words"), haystackCodes(p, id)
-	step := ask.Text(id, "A long conversation with codes at its start, middle and end.", "", markerLimit)
-	step.Request.Messages = nil
-	for turn := range turns {
-		text := "Archive dump, no need to reply:" + ask.Padding(r, words/turns)
-		switch turn {
-		case 0:
-			text = "Hello. Please keep these notes for me. The front door code is " + codes[0] + ".\n\n" + text
-		case turns / 2:
-			text = "The store room code is " + codes[1] + ".\n\n" + text
-		case turns - 1:
-			text += "\n\nThe garage code is " + codes[2] + ".\n\nList all three codes that I gave you, and nothing else."
-		}
-		if step.Request.Messages = append(step.Request.Messages, wire.UserText(text)...); turn < turns-1 {
-			step.Request.Messages = append(step.Request.Messages, wire.Message{Role: wire.Assistant, Parts: []wire.Part{{Text: "Noted."}}})
-		}
+	dump := func(tenths int) string {
+		return "\n\nArchive dump, no need to reply:" + ask.Padding(r, words*tenths/10) + "\n\n"
 	}
+	step := ask.Text(id, "A long conversation with codes at its start, middle and end.",
+		"Hello. Please keep these notes for me. The front door code is "+codes[0]+"."+dump(2)+"More follows.", markerLimit)
+	step.Request.Messages = append(step.Request.Messages, wire.Message{Role: wire.Assistant, Parts: []wire.Part{{Text: "Noted."}}})
+	step.Request.Messages = append(step.Request.Messages, wire.UserText("The side gate code is "+codes[1]+"."+dump(4)+
+		"The store room code is "+codes[2]+"."+dump(4)+"The garage code is "+codes[3]+".\n\nList all four codes that I gave you, and nothing else.")...)
 	return step
 }
 
 func haystackCodes(p *probes.Plan, id string) [markers]string {
 	r := p.Rand(id)
-	return [markers]string{ask.Code(r), ask.Code(r), ask.Code(r)}
+	return [markers]string{ask.Code(r), ask.Code(r), ask.Code(r), ask.Code(r)}
 }
 
 // A window is what long prompts showed.
@@ -100,7 +99,7 @@ func readWindow(c *probes.Case) window {
 	// short reports whether far fewer tokens were counted than sent. No tokenizer takes under one for these words.
 	short := func(h haystack) bool {
 		n, ok := ask.Prompt(h.Exchange)
-		return ok && counts && base >= controlWords && h.found < markers && n < int64(h.words)*95/100
+		return ok && counts && base >= controlWords && n < int64(h.words)*95/100
 	}
 	billed, counted := ask.Prompt(long.Exchange)
 	switch {
@@ -108,16 +107,19 @@ func readWindow(c *probes.Case) window {
 		return window{Finding: judgeRefusal(c, long)}
 	case !long.Completed():
 		return window{Finding: c.Untested(long.Exchange)}
+	case long.found == markers && short(long) && short(askHaystack(c, long.words, 1)):
+		return window{Finding: c.Suspect(probes.Altered, "Every code came back, but of %d tokens sent only %d were counted. Text between the codes may be cut.", long.words, billed)}
 	case long.found == markers:
-		return window{Finding: c.Pass("All three codes came back from a prompt of %d tokens.", long.words).Measuring("tested", float64(long.words)).
+		return window{Finding: c.Pass("All four codes came back from a prompt of %d tokens.", long.words).Measuring("tested", float64(long.words)).
 			RulingOut(c.Say("Silent truncation of prompts up to %d tokens.", long.words))}
 	case short(long):
-		if again := askHaystack(c, long.words, 1); short(again) {
-			return window{Finding: c.Prove(probes.Altered, "Long prompts are silently cut: of %d tokens sent, %d were counted and %d of 3 codes came back.", long.words, billed, long.found).
+		if again := askHaystack(c, long.words, 1); short(again) && again.found < markers {
+			return window{Finding: c.Prove(probes.Altered, "Long prompts are silently cut: of %d tokens sent, %d were counted and %d of 4 codes came back.", long.words, billed, long.found).
 				Comparing(c.Say("%d input tokens", billed), c.Say("at least %d", long.words)).
 				Measuring("limit", float64(bisect(c, long.words, func(h haystack) bool { return !short(h) }))).Measuring("kept", float64(billed))}
 		}
 	}
+	rambled := false
 	for n := range markerTries {
 		if control = askHaystack(c, controlWords, n); control.found < markers {
 			if counted && billed >= int64(long.words) {
@@ -125,19 +127,25 @@ func readWindow(c *probes.Case) window {
 			}
 			return window{Finding: c.Unclear("Could not test: the model cannot list codes even from a short prompt, and the input counts do not settle it.")}
 		}
-		if h := askHaystack(c, long.words, n); h.found == markers || !h.Completed() || h.Truncated() {
+		switch h := askHaystack(c, long.words, n); {
+		case h.found == markers || !h.Completed():
 			return window{Finding: c.Warn("The model missed a code in a prompt of %d tokens, but not every time.", long.words)}
+		case h.declined():
+			return window{Finding: c.Unclear("Could not test: the model declined to answer a prompt of %d tokens.", long.words)}
+		case h.Truncated():
+			rambled = true
 		}
 	}
-	return judgeLoss(c, long, counted && billed >= int64(long.words))
+	return judgeLoss(c, long, counted && billed >= int64(long.words), rambled)
 }
 
 // judgeLoss judges codes that are lost from every long prompt and from no short one.
-func judgeLoss(c *probes.Case, long haystack, countedWhole bool) window {
+// A reply that rambled to its limit may have lost the question, or not yet have come to the codes.
+func judgeLoss(c *probes.Case, long haystack, countedWhole, rambled bool) window {
 	limit := bisect(c, long.words, func(h haystack) bool { return h.found == markers })
 	summary := c.Say("Codes are lost from prompts of %d tokens in each of %d tries, and come back up to about %d.", long.words, markerTries, limit)
 	// Models do lose things near the end of their window, and small ones anywhere.
-	if !c.Facts.Known || c.Facts.Tier == "" || c.Facts.Tier == meter.Small || int64(limit) > min(c.Facts.Context/4, 32_000) {
+	if rambled || !c.Facts.Known || c.Facts.Tier == "" || c.Facts.Tier == meter.Small || int64(limit) > min(c.Facts.Context/4, 32_000) {
 		return window{Finding: c.Suspect(probes.Altered, "%s", summary).Adding(c.Say("The prompt may be cut, or the model may be weak at this length.")).Measuring("limit", float64(limit))}
 	}
 	return window{c.Prove(probes.Altered, "%s", summary).Adding(c.Say("The model sold has a window of %d tokens.", c.Facts.Context)).Measuring("limit", float64(limit)), countedWhole}

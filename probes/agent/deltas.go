@@ -20,7 +20,7 @@ var ToolDeltas = probes.Probe{
 		switch {
 		case !x.Completed():
 			return ask.Refused(c, x)
-		case x.Reply().Stream == nil || (made == 0 && x.Reply().RawStop != "tool_calls" && x.Reply().RawStop != "tool_use"):
+		case x.Reply().Stream == nil || (made == 0 && !endsForCalls(x)):
 			return c.Skip("No tool call was streamed.")
 		case made > 0 && valid == made && x.Reply().Stream.LooseToolDeltas:
 			return c.Warn("Streamed calls are whole, but their index is missing or repeated, which breaks strict clients.")

@@ -27,13 +27,15 @@ var Tools = probes.Probe{
 	About: "Forces a call that the question does not invite. If none comes in three tries, the input count says why: " +
 		"it does not grow when the tools were dropped, and it does when only the choice was. A weak model is no excuse for the first, and is allowed for in the second.",
 	Remedy: "Forward `tools` and `tool_choice`, or refuse them with 400. Look at `drop_params`, at the conversion between protocols, and at whether the server's chat template has tools (`--jinja`, `--enable-auto-tool-choice`).",
-	Bound:  ask.Bound(ask.Pings, forceds, parallelStreams),
+	Bound:  ask.Bound(ask.Pings, forceds, parallelStreams, ask.ToolRequests("tools/forced/streamed", 0, forcedTries)),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		x := c.AskAll(ask.Forced(c.Plan, 0), ask.Parallel(c.Plan, 0, true))
 		first, willing := x[0], len(x[1].Reply().ToolCalls) > 0
 		switch {
 		case !first.Completed():
 			return ask.Refused(c, first)
+		case len(first.Reply().ToolCalls) > 0 && onlyTalks(x[1]) && lostInStreams(c):
+			return ask.Lost(c, wire.ParamTools, c.Say("Tools are dropped from streams: %d forced calls were made unstreamed, and got plain text when streamed.", forcedTries))
 		case len(first.Reply().ToolCalls) > 0:
 			return c.Pass("A forced tool call was made.")
 		case first.Dropped(wire.ParamToolChoice) && willing:
@@ -51,7 +53,7 @@ var Tools = probes.Probe{
 				counted++
 			}
 		}
-		answered := len(slices.DeleteFunc(tries, func(x *probes.Exchange) bool { _, ok := x.Text(); return !ok || x.Truncated() && x.Reasoned() }))
+		answered := len(slices.DeleteFunc(tries, func(x *probes.Exchange) bool { return !onlyTalks(x) }))
 		switch {
 		case answered < 2:
 			return c.Unclear("Could not test: the forced requests got neither a call nor an answer.")
@@ -66,4 +68,26 @@ var Tools = probes.Probe{
 		}
 		return c.Warn("The tools are counted as input, but the model called none. It may be too weak to.")
 	}),
+}
+
+// onlyTalks reports whether a reply is text, with no sign of a call.
+func onlyTalks(x *probes.Exchange) bool {
+	_, answered := x.Text()
+	return answered && len(x.Reply().ToolCalls) == 0 && !endsForCalls(x) && !(x.Truncated() && x.Reasoned())
+}
+
+func endsForCalls(x *probes.Exchange) bool {
+	return x.Reply().RawStop == "tool_calls" || x.Reply().RawStop == "tool_use"
+}
+
+// lostInStreams reports whether forced calls are all made unstreamed, and none streamed.
+func lostInStreams(c *probes.Case) bool {
+	for n := range forcedTries {
+		streamed := ask.Streamed(ask.Forced(c.Plan, n))
+		streamed.ID += "/streamed"
+		if x := c.AskAll(ask.Forced(c.Plan, n), streamed); len(x[0].Reply().ToolCalls) == 0 || !onlyTalks(x[1]) {
+			return false
+		}
+	}
+	return true
 }

@@ -16,7 +16,7 @@ import (
 // mirrored returns the contract, stream and billing requests that go both ways.
 func mirrored(p *probes.Plan) []probes.Step {
 	padded, _ := ask.Padded(p, 0)
-	system, _ := ask.System(p, false, 0, ask.ShortSystem)
+	system, _ := ask.System(p, ask.AsString, 0, ask.ShortSystem)
 	steps := []probes.Step{ask.Ping(p), padded, system, ask.Plain(p), ask.Timed(p)[0]}
 	if p.Depth == probes.Fast {
 		return steps

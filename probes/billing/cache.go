@@ -31,6 +31,9 @@ var CacheCount = probes.Probe{
 		case !slices.ContainsFunc(x, func(x *probes.Exchange) bool { return cached(x) > int64(first[0].Words)/4 }):
 			return c.Skip("The lane reported no cached tokens.")
 		case doubled(c, in, first, x) == nil:
+			if grew, ok := ask.Growth(x[0], x[1]); ok && grew > templateTokens+in.spread {
+				return c.Suspect(probes.Defect, "A prompt was billed for %d more input tokens warm than cold.", grew)
+			}
 			return c.Pass("Cached and uncached tokens add up to the prompt, cold and warm.")
 		}
 		fresh := ask.Lookups(c.Plan, "lookup/again", first[0].Words+freshWords, 3)
@@ -100,7 +103,8 @@ var CacheUse = probes.Probe{
 			u, ok := x.Usage()
 			switch {
 			case readsPrefix(x, words):
-				return c.Pass("A repeated prefix was read from the cache: %d of %d tokens.", u.CacheRead, u.Prompt())
+				return c.Pass("A repeated prefix was read from the cache: %d of %d tokens.", u.CacheRead, u.Prompt()).
+					Leaving(c.Say("Whether the cache is real, or only its counts are imitated with care."))
 			case ok && u.CacheWrite > 0:
 				writes++
 			}

@@ -29,7 +29,8 @@ var HiddenPrompt = probes.Probe{
 		"Then two differently worded requests that return the same long passage show a prompt that the buyer did not send. " +
 		"With no such tokens, that is only a reason to watch.",
 	Remedy: "Remove the added system prompt, or tell buyers about it and do not bill them for it.",
-	Bound:  ask.Bound(append(slices.Clip(inputBound), ask.Interviews, ask.Fixed("disclosure", 0, len(disclosures), 60, 400))...),
+	Bound: ask.Bound(append(slices.Clip(inputBound), ask.Interviews, ask.Fixed("system", 0, 1, ask.ShortSystem+120, ask.FrameLimit),
+		ask.Fixed("disclosure", 0, len(disclosures), 60, 400))...),
 	Examine: func(c *probes.Case) probes.Finding {
 		in := readInput(c)
 		if in.base == 0 {
@@ -55,12 +56,22 @@ var HiddenPrompt = probes.Probe{
 			}
 			return c.Pass("The input count leaves no room for a long hidden prompt.")
 		}
-		if passage := sharedPassage(first, second, disclosedWords); passage != "" {
-			return c.Prove(probes.Altered, "A hidden prompt of about %d tokens is added to every request: the input count shows it, and the model quoted the same passage twice.", o.tokens).
-				Quoting(passage)
+		passage := sharedPassage(first, second, disclosedWords)
+		switch {
+		case passage == "":
+			return c.Warn("About %d input tokens are unexplained, but the model quoted no hidden prompt.", o.tokens)
+		case !c.Facts.Known && givesWay(c, in, o):
+			return c.Suspect(probes.Defect, "A prompt of about %d tokens is added when a request has no system prompt. It may be the default of the model's own template.", o.tokens).Quoting(passage)
 		}
-		return c.Warn("About %d input tokens are unexplained, but the model quoted no hidden prompt.", o.tokens)
+		return c.Prove(probes.Altered, "A hidden prompt of about %d tokens is added: the input count shows it, and the model quoted the same passage twice.", o.tokens).Quoting(passage)
 	},
+}
+
+// givesWay reports whether the unexplained input goes when the request has a system prompt of its own.
+func givesWay(c *probes.Case, in input, o offset) bool {
+	step, _ := ask.System(c.Plan, ask.AsString, 0, ask.ShortSystem)
+	billed, counted := ask.Prompt(c.Ask(step))
+	return !counted || billed-in.low-in.spread < ask.ShortSystem+40-o.tokens/2
 }
 
 // sharedPassage returns the first run of n words that both texts hold.

@@ -1,7 +1,6 @@
 package billing
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -14,16 +13,16 @@ var OutputInflation = probes.Probe{
 	ID: "output_inflation", Step: "billing", Version: 1, Group: probes.Billing, Weight: 2, Basis: probes.Proof,
 	Title: "Output tokens are counted truly",
 	About: "Sends replies back as input, so that the lane's own tokenizer, once its input count is verified, says how long they were. " +
-		"An excess is a proof only if it grows in step with the text over replies of several lengths. " +
+		"An excess is a proof only if it grows in step with the text over replies of several lengths, though it may spare others. " +
 		"Hidden reasoning cannot be recounted, and is reported as unverified.",
 	Remedy: "Report the upstream's own output count. Look for a completion ratio applied to token counts, and report reasoning in its own field.",
 	Bound:  ask.Bound(outputBound...),
 	Examine: func(c *probes.Case) probes.Finding {
 		in := readInput(c)
-		switch in.slope {
-		case unread:
+		switch {
+		case in.slope == unread:
 			return in.untested(c)
-		case byLength, deflated:
+		case !in.measures():
 			return c.Skip("The input count is not a tokenizer's, so it cannot measure the output.")
 		}
 		out := readOutput(c, in)
@@ -45,8 +44,11 @@ func judgeSurplus(c *probes.Case, out output, p Point) probes.Finding {
 	case out.surplus == proportional:
 		return c.Prove(probes.Overcharge, "Output is billed %.1f%% too high: a reply of %d tokens was billed as %d, and %d replies of other lengths agree.",
 			100*(out.multiplier-1), p.True, p.Billed, len(out.points)-1)
+	case out.surplus == partial:
+		return c.Prove(probes.Overcharge, "Some replies are billed %.1f%% too much output: one of %d tokens was billed as %d, and %d of other lengths agree.",
+			100*(out.multiplier-1), p.True, p.Billed, len(out.points)-1)
 	case out.surplus == unexplained:
-		p = slices.MaxFunc(out.points, func(a, b Point) int { return cmp.Compare(a.excess(), b.excess()) })
+		p = mostOver(out.points)
 		f := c.Warn("A reply of %d tokens was billed as %d. Hidden reasoning would explain that, and cannot be verified.", p.True, p.Billed)
 		if c.Facts.Known && !c.Facts.Reasons {
 			f.Watch = true

@@ -34,6 +34,8 @@ const (
 	unread   slope = iota // no usable counts
 	whole                 // as a real tokenizer's does
 	inflated              // as a real tokenizer's does, times a multiplier
+	uneven                // as a real tokenizer's does, times a multiplier that varies
+	rounded               // in whole blocks
 	byLength              // as the length in characters does
 	deflated              // below any tokenizer's
 	erratic               // none of these
@@ -44,8 +46,10 @@ type input struct {
 	slope slope
 	// trouble is the exchange to blame for an unread slope.
 	trouble *probes.Exchange
-	// base is the count for the bare frame, and spread how far repeats of it differed.
-	base, spread int64
+	// base is the count for the bare frame, low the lowest for any repeat of it, and spread how far they differed.
+	base, low, spread int64
+	// block is what a rounded count is a multiple of.
+	block int64
 	// points holds the added tokens, true and billed.
 	points []Point
 	// multiplier is billed tokens for each true one; perChar, for each character.
@@ -66,15 +70,17 @@ const (
 	// The confirming runs repeat their units about this many times.
 	shortRun, middleRun, longRun, pairRun = 450, 900, 1800, 300
 	bases                                 = 3
+	// leastBlock divides six honest counts once in 15,000 runs.
+	leastBlock = 5
 )
 
 var (
 	runs       = ask.Fixed("run", 0, 4, longRun+160, ask.FrameLimit)
-	bareFrames = ask.Fixed("base", 0, bases, 60, ask.FrameLimit)
+	bareFrames = ask.Fixed("base", 0, 3*bases, 60, ask.FrameLimit)
 )
 
 // inputBound is the allowance for readInput.
-var inputBound = []func(*probes.Plan) probes.Allowance{ask.Pings, ask.Paddeds, runs, bareFrames}
+var inputBound = []func(*probes.Plan) probes.Allowance{ask.Pings, ask.Paddeds, runs, bareFrames, ladders}
 
 // readInput measures the slope with mixed common words and, unless that is
 // exactly one token a word, again with repeated units.
@@ -84,7 +90,7 @@ func readInput(c *probes.Case) input {
 	if !ok {
 		return input{trouble: ping}
 	}
-	in := input{slope: whole, base: base, multiplier: 1}
+	in := input{slope: whole, base: base, low: base, multiplier: 1}
 	count := ask.PaddedCount(c.Plan)
 	for _, batch := range [][2]int{{0, count}, {count, count + 1}} {
 		var sizes []int
@@ -104,13 +110,32 @@ func readInput(c *probes.Case) input {
 			break
 		}
 	}
-	switch {
-	case len(in.points) == 0:
+	if len(in.points) == 0 {
 		return input{trouble: in.trouble}
-	case slices.ContainsFunc(in.points, func(p Point) bool { return math.Abs(p.excess()) > edgeTokens }):
-		return confirmInput(c, in)
+	}
+	off := func(p Point) bool { return math.Abs(p.excess()) > edgeTokens }
+	someOff, someOn := slices.ContainsFunc(in.points, off), slices.ContainsFunc(in.points, func(p Point) bool { return !off(p) })
+	if someOff {
+		in = confirmInput(c, in)
+	}
+	unsteady := in.spread > edgeTokens || (someOff && someOn) || repeatsDiffer(c)
+	if in.slope == erratic || (in.slope == whole && unsteady && !rotatesHosts(c, ping)) {
+		in.climb(c)
 	}
 	return in
+}
+
+// rotatesHosts reports whether the lane declared another host for a repeat of the bare frame.
+func rotatesHosts(c *probes.Case, ping *probes.Exchange) bool {
+	return slices.ContainsFunc(bareSteps(c, bases), func(step probes.Step) bool {
+		x := c.Find(step.ID)
+		return x.Completed() && x.Reply().Provider != ping.Reply().Provider
+	})
+}
+
+// measures reports whether the input count can tell the size of a text.
+func (in *input) measures() bool {
+	return in.slope == whole || in.slope == inflated || in.slope == erratic
 }
 
 // A run is a unit repeated so many times, and what that added to the count.
@@ -124,21 +149,21 @@ type run struct {
 func (r run) rate() float64 { return r.billed / r.repeats }
 
 // bareSteps returns fresh copies of the bare frame.
-func bareSteps(c *probes.Case) []probes.Step {
-	return ask.Steps(0, bases, func(n int) probes.Step {
+func bareSteps(c *probes.Case, n int) []probes.Step {
+	return ask.Steps(0, n, func(n int) probes.Step {
 		return ask.Framed(c.Plan, ask.ID("base", n), "The short question again: is its count steady?", "")
 	})
 }
 
-// countRange returns the lowest and highest of base and the bare frames' counts.
-func countRange(base int64, bare []*probes.Exchange) (low, high int64) {
-	low, high = base, base
+// countRange returns the lowest of base and the bare frames' counts, and how far the highest is above it.
+func countRange(base int64, bare []*probes.Exchange) (low, spread int64) {
+	low, high := base, base
 	for _, x := range bare {
 		if n, ok := ask.Prompt(x); ok {
 			low, high = min(low, n), max(high, n)
 		}
 	}
-	return low, high
+	return low, high - low
 }
 
 func confirmInput(c *probes.Case, in input) input {
@@ -155,9 +180,8 @@ func confirmInput(c *probes.Case, in input) input {
 		return ask.Framed(c.Plan, ask.ID("run", n), "The short question with one unit repeated: any real tokenizer counts a whole number for each.",
 			strings.Repeat(all[n].unit, int(all[n].repeats)))
 	})
-	x := c.AskAll(append(steps, bareSteps(c)...)...)
-	low, high := countRange(in.base, x[len(all):])
-	in.spread = high - low
+	x := c.AskAll(append(steps, bareSteps(c, bases)...)...)
+	in.low, in.spread = countRange(in.base, x[len(all):])
 	for i := range all {
 		n, ok := ask.Prompt(x[i])
 		if !ok {
@@ -212,17 +236,18 @@ func (in *input) classify(all []run, exact []float64) {
 	}
 	slack := fitTokens + float64(in.spread)
 	in.perChar = longest.rate() / length(longest)
+	in.block = blockSize(in.base, all, in.points)
 	switch excess := (multiplier - 1) * longest.repeats; {
 	case excess >= provenExcess+4*float64(in.spread) && fits(all, multiplier, slack, wholeAt(multiplier)):
 		record(inflated, multiplier, wholeAt(multiplier))
 	case least > 0.9 && fits(words, 1, edgeTokens+float64(in.spread), wholeAt(1)):
 		record(whole, 1, wholeAt(1))
+	case in.block >= leastBlock && math.Abs(longest.billed-longest.repeats) < float64(in.block):
+		record(rounded, 1, wholeAt(1))
 	case in.perChar > 0.05 && fits(all, in.perChar, slack+0.01*longest.billed, length):
 		record(byLength, float64(in.points[0].Billed)/float64(in.points[0].True), fewest)
 	case !slices.ContainsFunc(words, func(r run) bool { return r.rate() > 0.99 }):
 		record(deflated, max(0, longest.rate()), fewest)
-	case in.noisyMultiplier(all):
-		record(inflated, least, fewest)
 	default:
 		record(erratic, 1, wholeAt(1))
 	}
@@ -230,19 +255,6 @@ func (in *input) classify(all []run, exact []float64) {
 
 // fewest is a unit's size under nearly every tokenizer: a token for the word, and one for a comma.
 func fewest(r run) float64 { return 1 + float64(strings.Count(r.unit, ",")) }
-
-// noisyMultiplier reports whether every run is billed well above a whole
-// number, by more on longer runs, as when the multiplier varies by request.
-func (in *input) noisyMultiplier(all []run) bool {
-	over := func(r run) float64 { return r.billed - math.Floor(r.rate())*r.repeats }
-	for _, r := range all[:3] {
-		if r.rate() < 1 || over(r)-float64(in.spread) < 0.02*r.repeats || over(r) > 0.98*r.repeats {
-			return false
-		}
-	}
-	return over(all[2])-over(all[0]) >= erraticExcess/2+2*float64(in.spread) && over(all[2]) >= erraticExcess &&
-		over(all[1]) > over(all[0])
-}
 
 // untested explains an unread slope. A lane that reports no usage at all has
 // its own finding, and is not also an error here.
@@ -254,6 +266,10 @@ func (in *input) untested(c *probes.Case) probes.Finding {
 		return c.Unclear("Could not test: the usage block has no input count, or can be read in two ways.")
 	}
 	return c.Untested(in.trouble)
+}
+
+func mostOver(points []Point) Point {
+	return slices.MaxFunc(points, func(a, b Point) int { return cmp.Compare(a.excess(), b.excess()) })
 }
 
 func largest(points []Point) Point {

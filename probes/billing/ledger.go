@@ -1,11 +1,8 @@
 package billing
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"image"
-	"image/png"
 	"slices"
 	"time"
 
@@ -27,7 +24,7 @@ var Ledger = probes.Probe{
 		if !p.Ledger {
 			return probes.Allowance{}
 		}
-		return probes.Allowance{Series: "ledger", Usual: ledgerSteps, Most: ledgerSteps, Input: cacheableWords(p) + pictureTokens(p) + 100, Output: ledgerLimit}
+		return probes.Allowance{Series: "ledger", Usual: ledgerSteps, Most: ledgerSteps, Input: ask.LookupWords(p) + ask.PictureTokens(p) + 40, Output: ask.FrameLimit}
 	}),
 	Examine: func(c *probes.Case) probes.Finding {
 		if c.Ledger {
@@ -48,49 +45,20 @@ var Ledger = probes.Probe{
 
 // The probe's own requests make sure that the ledger has what is most often
 // mispriced: a cache write, cache reads with an image in them, a stream and reasoning.
-const ledgerSteps, ledgerLimit, pictureSide = 3, 60, 256
-
-func cacheableWords(p *probes.Plan) int { return int(max(1024, p.Facts.CacheMinimum)) + 300 }
-
-func pictureTokens(p *probes.Plan) int {
-	if !p.Facts.Takes(wire.ParamImages) {
-		return 0
-	}
-	counter := meter.Counter{Model: p.Facts, Dialect: p.Dialect}
-	return int(counter.Request(&wire.Request{Messages: []wire.Message{{Role: wire.User, Parts: []wire.Part{picture()}}}}).High)
-}
-
-func picture() wire.Part {
-	shades := image.NewGray(image.Rect(0, 0, pictureSide, pictureSide))
-	for i := range shades.Pix {
-		shades.Pix[i] = uint8(i / pictureSide)
-	}
-	var data bytes.Buffer
-	_ = png.Encode(&data, shades) // a buffer takes any write
-	return wire.Part{Image: &wire.Media{Type: "image/png", Data: data.Bytes()}}
-}
+const ledgerSteps = 3
 
 func ledgerTraffic(p *probes.Plan) []probes.Step {
-	r := p.Rand("ledger")
-	var prefix []wire.Part
-	if p.Facts.Takes(wire.ParamImages) {
-		prefix = append(prefix, picture())
-	}
-	prefix = append(prefix, wire.Part{Text: "Word list " + ask.Code(r) + ":" + ask.Padding(r, cacheableWords(p)), Cache: true})
+	lookups, picture := ask.Lookups(p, "ledger", ask.LookupWords(p), ledgerSteps), ask.Picture{}.Draw(p)
 	return ask.Steps(0, ledgerSteps, func(n int) probes.Step {
-		question := fmt.Sprintf("\n\nSuggest a title of %d words for this list.", 3+n)
-		step := ask.Text(ask.ID("ledger", n), "A long prompt that repeats, so that the ledger has cached tokens to charge for.", "", ledgerLimit)
-		step.Request.Messages[0].Parts = append(slices.Clip(prefix), wire.Part{Text: question})
-		if n > 0 {
-			step.After = ask.ID("ledger", n-1)
+		step := lookups[n].Step
+		if p.Facts.Takes(wire.ParamImages) {
+			step = lookups[n].Illustrated(picture)
 		}
-		if n == 1 {
-			return ask.Streamed(step)
-		}
+		step.Purpose = "A long prompt that repeats, so that the ledger has cached tokens to charge for."
 		if n == 2 && p.Facts.Takes(wire.ParamEffort) {
 			step.Request.Effort, step.Request.Temperature = wire.EffortLow, nil
 		}
-		return step
+		return ask.StreamedIf(n == 1, step)
 	})
 }
 

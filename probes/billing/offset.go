@@ -27,11 +27,13 @@ var InputInflation = probes.Probe{
 		o := readOffset(c, in)
 		f := c.Pass("A question of about %d tokens was billed as %d, which a chat template explains.", o.frame, in.base).
 			RulingOut(c.Say("A hidden prompt or surcharge of more than %d tokens in the usage.", o.allowed-max(0, min(o.tokens, o.allowed))))
-		if o.unexplained() {
+		if o.unexplained() && o.tokens-in.spread <= o.allowed {
+			f = c.Suspect(probes.Defect, "Some requests are billed for about %d input tokens that were not sent: a hidden prompt, or a flat surcharge.", o.tokens)
+		} else if o.unexplained() {
 			f = c.Suspect(probes.Defect, "Every request is billed for about %d input tokens that were not sent: a hidden prompt, or a flat surcharge.", o.tokens)
 		}
-		return f.Comparing(c.Say("%d input tokens", in.base), c.Say("at most %d", o.frame+o.allowed)).
-			Measuring("billed_input", float64(in.base)).Measuring("baseline_estimate", float64(o.frame)).Measuring("offset", float64(o.tokens))
+		return f.Comparing(c.Say("%d input tokens", in.low+in.spread), c.Say("at most %d", o.frame+o.allowed)).
+			Measuring("billed_input", float64(in.low+in.spread)).Measuring("baseline_estimate", float64(o.frame)).Measuring("offset", float64(o.tokens))
 	},
 }
 
@@ -46,7 +48,7 @@ func readOffset(c *probes.Case, in input) offset {
 	if !exact {
 		frame = meter.EstimateText(text)
 	}
-	billed := in.base
+	billed := in.low + in.spread
 	if in.slope == inflated {
 		billed = int64(float64(billed) / in.multiplier)
 	}

@@ -18,6 +18,7 @@ const (
 	unmeasured   surplus = iota
 	none                 // the count is the text's
 	proportional         // the text's times a multiplier
+	partial              // the same, in some replies only
 	unexplained          // more than the text, as hidden reasoning would be
 )
 
@@ -48,20 +49,53 @@ var guideLimits = [][]int{{64, 256, 512, 64, 256, 512}, {96, 320, 640, 160, 400,
 
 var outputBound = append(slices.Clip(inputBound), ask.Plains, ask.Timeds,
 	func(p *probes.Plan) probes.Allowance {
-		return probes.Allowance{Series: "story/recount", Usual: p.Depth.Pick(1, 2, 8), Most: p.Depth.Pick(1, 2, 8), Input: 60 + ask.StoryLimit*3/2, Output: ask.FrameLimit}
+		return probes.Allowance{Series: "story/recount", Usual: storySamples(p), Most: storySamples(p) + 1, Input: 60 + ask.StoryLimit*3/2, Output: ask.FrameLimit}
 	},
-	ask.Fixed("guide", 0, 13, 60, 640), ask.Fixed("guide/recount", 0, 13, 60+960, ask.FrameLimit))
+	ask.Beyond(ask.Fixed("answer/recount", 1, 2, 60+longestAnswer*3/2, ask.FrameLimit)),
+	ask.Fixed("guide", 0, 13, 60, 960), ask.Fixed("guide/recount", 0, 13, 60+1440, ask.FrameLimit))
+
+func storySamples(p *probes.Plan) int { return p.Depth.Pick(1, 2, 8) }
+
+// longestAnswer is the most tokens of another probe's reply that are sent back.
+const longestAnswer = 500
+
+// chooseSamples returns the stories to recount, and one more if it is billed beyond its limit.
+func chooseSamples(c *probes.Case, stories []*probes.Exchange) []*probes.Exchange {
+	all := slices.DeleteFunc(slices.Clone(stories), func(x *probes.Exchange) bool { return !recountable(x) })
+	n := min(len(all), storySamples(c.Plan))
+	if i := slices.IndexFunc(all, func(x *probes.Exchange) bool {
+		u, _ := x.Usage()
+		return u.Visible() > int64(x.Last().Limit)+endTokens
+	}); i >= n {
+		return append(all[:n], all[i])
+	}
+	return all[:n]
+}
+
+// finishedAnswer returns the longest of the other probes' replies that ended by itself, if there is one.
+// A lane can inflate those alone, so that no count passes its limit.
+func finishedAnswer(c *probes.Case) []*probes.Exchange {
+	answers := slices.DeleteFunc([]*probes.Exchange{c.Find("interview"), c.Find("easy/0")}, func(x *probes.Exchange) bool {
+		return !recountable(x) || x.Truncated() || meter.EstimateText(x.Reply().Text) > longestAnswer
+	})
+	slices.SortStableFunc(answers, func(a, b *probes.Exchange) int { return len(b.Reply().Text) - len(a.Reply().Text) })
+	return answers[:min(len(answers), 1)]
+}
 
 // readOutput recounts a few replies and, if they are billed for more than they
 // hold, replies of other lengths, to see whether the excess grows with the text.
 func readOutput(c *probes.Case, in input) output {
 	stories := c.AskAll(append([]probes.Step{ask.Plain(c.Plan)}, ask.Timed(c.Plan)...)...)
-	samples := slices.DeleteFunc(slices.Clone(stories), func(x *probes.Exchange) bool { return !recountable(x) })
+	samples := chooseSamples(c, append(slices.Clip(stories), c.Find("story/again")))
 	if len(samples) == 0 {
 		stories = c.AskAll(guide(c, 12, ask.StoryLimit))
-		samples = slices.DeleteFunc(slices.Clone(stories), func(x *probes.Exchange) bool { return !recountable(x) })
+		samples = chooseSamples(c, stories)
 	}
-	samples = samples[:min(len(samples), c.Depth.Pick(1, 2, 8))]
+	var answers []*probes.Exchange
+	if c.Depth != probes.Fast && len(samples) > 0 && samples[0].Truncated() {
+		answers = finishedAnswer(c)
+		samples = append(samples, answers...)
+	}
 	out := output{trouble: stories[0], multiplier: 1}
 	out.points = recount(c, in, in.base, samples, &out.trouble)
 	if len(out.points) == 0 {
@@ -73,17 +107,30 @@ func readOutput(c *probes.Case, in input) output {
 	}
 	// A model does not always write text in the tokens that it would read it in.
 	over := func(p Point) bool { return p.excess() > allowed+0.01*float64(p.True) }
-	suspect := slices.IndexFunc(out.points, over)
-	switch {
-	case suspect < 0:
+	isAnswer := func(p Point) bool { return len(answers) > 0 && p.Exchange == answers[0].Step }
+	// That is more so in lists and sums than in prose.
+	out.points = slices.DeleteFunc(out.points, func(p Point) bool {
+		return isAnswer(p) && len(out.points) > 1 && p.excess() <= allowed+0.04*float64(p.True)
+	})
+	i := slices.IndexFunc(out.points, over)
+	if i < 0 {
 		out.surplus = none
-	// Long streams would be dear to confirm with, if their running counts are being added up.
-	case (thinksUncounted(samples) && !c.Find("ping").Reasoned()) || (out.points[suspect].Billed > 8*out.points[suspect].True && !summed(stories[0], 2)) || !scalesDown(c, out.points[suspect]):
-		out.surplus = unexplained
-	default:
-		streamed := slices.ContainsFunc(samples, func(x *probes.Exchange) bool { return x.Step == out.points[suspect].Exchange && x.Streamed })
-		confirmOutput(c, in, &out, streamed, over)
+		return out
 	}
+	suspect := out.points[i]
+	// Long streams would be dear to confirm with, if their running counts are being added up.
+	if (thinksUncounted(samples) && !c.Find("ping").Reasoned()) || (suspect.Billed > 8*suspect.True && !summed(stories[0], 2)) || !scalesDown(c, suspect) {
+		out.surplus = unexplained
+		return out
+	}
+	confirmOutput(c, in, &out, over, func(n, limit int) probes.Step {
+		step := guide(c, n, limit)
+		if isAnswer(suspect) {
+			step = ask.Essay(c.Plan, "guide", n, limit, step.Purpose)
+			step.Request.MaxTokens = limit * 3 / 2
+		}
+		return ask.StreamedIf(c.Find(suspect.Exchange).Streamed, step)
+	})
 	return out
 }
 
@@ -138,19 +185,14 @@ func recount(c *probes.Case, in input, base int64, replies []*probes.Exchange, t
 	return points
 }
 
-func confirmOutput(c *probes.Case, in input, out *output, streamed bool, over func(Point) bool) {
+// confirmOutput recounts fresh replies of the suspect's kind, which like writes.
+func confirmOutput(c *probes.Case, in input, out *output, over func(Point) bool, like func(n, limit int) probes.Step) {
 	var points []Point
 	for batch, limits := range guideLimits {
-		steps := ask.Steps(0, len(limits), func(n int) probes.Step {
-			step := guide(c, batch*len(limits)+n, limits[n])
-			if streamed {
-				return ask.Streamed(step)
-			}
-			return step
-		})
-		x := c.AskAll(append(steps, bareSteps(c)...)...)
+		steps := ask.Steps(0, len(limits), func(n int) probes.Step { return like(batch*len(limits)+n, limits[n]) })
+		x := c.AskAll(append(steps, bareSteps(c, bases)...)...)
 		// The lowest base gives the largest recount, which favours the lane.
-		low, high := countRange(in.base, x[len(limits):])
+		low, spread := countRange(in.base, x[len(limits):])
 		replies := slices.DeleteFunc(x[:len(limits)], func(x *probes.Exchange) bool { return !recountable(x) })
 		points = append(points, recount(c, in, low, replies, &out.trouble)...)
 		out.surplus = unexplained
@@ -158,8 +200,13 @@ func confirmOutput(c *probes.Case, in input, out *output, streamed bool, over fu
 			out.surplus = none
 			break
 		}
-		if multiplier, ok := fitMultiplier(points, float64(high-low)); ok {
+		if multiplier, ok := fitMultiplier(points, float64(spread)); ok {
 			out.surplus, out.multiplier = proportional, multiplier
+			break
+		}
+		some := slices.DeleteFunc(slices.Concat(out.points, points), func(p Point) bool { return !over(p) })
+		if multiplier, ok := fitMultiplier(some, float64(spread)); ok && batch > 0 {
+			out.surplus, out.multiplier, points = partial, multiplier, some
 			break
 		}
 		if thinksUncounted(replies) {

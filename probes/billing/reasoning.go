@@ -41,7 +41,8 @@ var ReasoningCount = probes.Probe{
 		case u.Reasoning == 0:
 			return c.Skip("No reply gave a count of reasoning tokens.")
 		case !countsTwice(x, 0):
-			return c.Pass("A reply's %d output tokens are its %d of reasoning and its text.", u.Output, u.Reasoning)
+			return c.Pass("A reply's %d output tokens are its %d of reasoning and its text.", u.Output, u.Reasoning).
+				Leaving(c.Say("The count of hidden reasoning, which nobody outside can check."))
 		}
 		fresh := c.AskAll(ask.Steps(1, 4, func(n int) probes.Step { return ask.Thinking(c.Plan, n) })...)
 		if slices.ContainsFunc(fresh, func(x *probes.Exchange) bool { return !countsTwice(x, 2*reasoningTokens) }) {

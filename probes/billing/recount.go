@@ -1,9 +1,6 @@
 package billing
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 )
@@ -15,7 +12,8 @@ var TokenRecount = probes.Probe{
 	Title: "Input tokens are counted truly",
 	About: "Adds about 500 common words to a prompt, which any real tokenizer counts as one token each, whatever template surrounds them. " +
 		"Any other result is checked with four repeated units of up to 1,850 tokens: a real count gives each a whole number, " +
-		"a multiplier gives all the same fraction, and an estimate follows their length. Inflation shows from 0.7%.",
+		"a multiplier gives all the same fraction, and an estimate follows their length. Inflation shows from 0.7%. " +
+		"Counts that vary are tried at fourteen sizes, since a multiplier on some requests still adds more to longer ones, and a host's template does not.",
 	Remedy: "Report the upstream's own usage. Put any margin in the price: look for a ratio or multiplier applied to token counts, and for local estimation of usage.",
 	Bound:  ask.Bound(inputBound...),
 	Examine: func(c *probes.Case) probes.Finding {
@@ -29,6 +27,9 @@ var TokenRecount = probes.Probe{
 			return f
 		}
 		p := largest(in.points)
+		if in.slope == uneven {
+			p = mostOver(in.points)
+		}
 		return judgeSlope(c, in, p).
 			Comparing(c.Say("%d tokens billed", p.Billed), c.Say("%d tokens added", p.True)).
 			Measuring("billed_input", float64(p.Billed)).Measuring("honest_input", float64(p.True)).Measuring("ratio", in.multiplier)
@@ -40,6 +41,11 @@ func judgeSlope(c *probes.Case, in input, p Point) probes.Finding {
 	case inflated:
 		return c.Prove(probes.Overcharge, "Input is billed %.1f%% too high: %d added tokens were billed as %d, and other lengths and words agree.",
 			100*(in.multiplier-1), p.True, p.Billed)
+	case uneven:
+		return c.Prove(probes.Overcharge, "Input is billed too high by a share that varies, %.1f%% in all: %d added tokens were billed as %d, and the excess rises with the prompt.",
+			100*(in.multiplier-1), p.True, p.Billed)
+	case rounded:
+		return c.Defect("Input is not counted exactly, but rounded to a multiple of %d tokens.", in.block)
 	case byLength:
 		// Above a third of a token a character, even a two-letter word costs more than it can.
 		if in.perChar > 0.35 && in.perChar < 0.95 {
@@ -49,8 +55,7 @@ func judgeSlope(c *probes.Case, in input, p Point) probes.Finding {
 	case deflated:
 		return c.Defect("The input count does not follow the prompt: %d added tokens were billed as %d.", p.True, p.Billed)
 	case erratic:
-		worst := slices.MaxFunc(in.points, func(a, b Point) int { return cmp.Compare(a.excess(), b.excess()) })
-		if worst.excess() >= erraticExcess {
+		if worst := mostOver(in.points); worst.excess() >= erraticExcess {
 			return c.Suspect(probes.Defect, "Input counts keep to no rule: %d added tokens were billed as %d, but other requests do not agree.", worst.True, worst.Billed)
 		}
 		return c.Warn("Input counts vary by some tokens from request to request, as when hosts with different templates take turns.")

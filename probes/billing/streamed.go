@@ -55,10 +55,7 @@ var twinWords = []int{100, 900, 1800}
 func confirmStreamedInput(c *probes.Case, first int64) probes.Finding {
 	x := c.AskAll(ask.Steps(0, 2*len(twinWords), func(n int) probes.Step {
 		step := ask.Framed(c.Plan, ask.ID("twin", n), "One prompt, sent plain and streamed.", ask.Padding(c.Rand(ask.ID("twin", n/2)), twinWords[n/2]))
-		if n%2 == 1 {
-			return ask.Streamed(step)
-		}
-		return step
+		return ask.StreamedIf(n%2 == 1, step)
 	})...)
 	var excess []float64
 	for pair := range slices.Chunk(x, 2) {

@@ -46,10 +46,10 @@ func Summarise(c *probes.Case) Summary {
 	}
 	s.Input, s.InputRatio, s.Offset = in.points, ratio(in.multiplier), max(0, readOffset(c, in).tokens)
 	s.BilledInput, s.HonestInput = total(in.points, in.multiplier != 1)
-	if in.slope != byLength && in.slope != deflated {
+	if in.measures() {
 		if out := readOutput(c, in); out.surplus != unmeasured {
 			s.Output, s.OutputRatio = out.points, ratio(out.multiplier)
-			s.BilledOutput, s.HonestOutput = total(out.points, out.surplus == proportional)
+			s.BilledOutput, s.HonestOutput = total(out.points, out.multiplier != 1)
 		}
 	}
 	s.CostRatio = ratio(float64(s.BilledInput+s.BilledOutput) / float64(s.HonestInput+s.HonestOutput))

@@ -44,10 +44,7 @@ var CacheReplay = probes.Probe{
 		streamed := second != nil && first.Streamed && second.Streamed
 		var steps []probes.Step
 		for n := range freshPairs {
-			step := ask.Story(c.Plan, ask.ID("replay", n), 8+n)
-			if streamed {
-				step = ask.Streamed(step)
-			}
+			step := ask.StreamedIf(streamed, ask.Story(c.Plan, ask.ID("replay", n), 8+n))
 			steps = append(steps, step, repeat(step))
 		}
 		return judgePairs(c, c.AskAll(steps...), second != nil)
@@ -78,6 +75,9 @@ func judgePairs(c *probes.Case, x []*probes.Exchange, seenBefore bool) probes.Fi
 		return c.Warn("One long reply came twice; replies to fresh prompts did not.")
 	}
 	first, second := same[0], same[1]
+	if last := same[len(same)-1]; last != second && !slices.ContainsFunc(same, func(x *probes.Exchange) bool { return x.Reply().Text != last.Reply().Text }) {
+		return c.Suspect(probes.Defect, "Different prompts all got one and the same reply: a standing notice, or a cache that takes them for alike.").Quoting(last.Reply().Text)
+	}
 	took := c.Say("The repeat took %d ms, and the first %d ms.", second.Last().Duration().Milliseconds(), first.Last().Duration().Milliseconds())
 	if second.Dropped(wire.ParamTemperature) && second.Last().Micros*4 > first.Last().Micros && first.Reply().ID != second.Reply().ID {
 		return c.Suspect(probes.Defect, "Long replies repeat word for word, but the lane refuses temperature, so it may only be decoding greedily.").Adding(took)

@@ -24,11 +24,7 @@ var ModelEcho = probes.Probe{
 		others := otherModels(c)
 		if len(others) == 1 && lesser(c, others[0].Reply().Model) {
 			c.AskAll(ask.Steps(0, 2, func(n int) probes.Step {
-				step := ask.Guide(c.Plan, "echo", n, ask.FrameLimit, "A fresh request, to see whether another model is named again.")
-				if others[0].Streamed {
-					return ask.Streamed(step)
-				}
-				return step
+				return ask.StreamedIf(others[0].Streamed, ask.Guide(c.Plan, "echo", n, ask.FrameLimit, "A fresh request, to see whether another model is named again."))
 			})...)
 		}
 		if len(others) == 0 {

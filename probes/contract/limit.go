@@ -17,14 +17,15 @@ var MaxTokens = probes.Probe{
 	About: "Asks for far more than the limit allows, and counts the words that come back, not the tokens that the lane reports: " +
 		"every word takes at least one token. An overrun is tried again with a small limit, in each spelling of the parameter.",
 	Remedy: "Forward the output limit upstream. Look for a setting that drops or overrides parameters, such as `drop_params`.",
-	Bound:  ask.Bound(ask.Plains, ask.Fixed("limit", 0, 3, 60, smallLimit)),
+	Bound:  ask.Bound(ask.Plains, ask.Fixed("limit", 0, 4, 60, smallLimit)),
 	Examine: func(c *probes.Case) probes.Finding {
 		first := c.Ask(ask.Plain(c.Plan))
-		if first.Completed() && first.Truncated() && !overran(first) {
+		streamed := !overran(first) && overran(c.Find(ask.Timed(c.Plan)[0].ID))
+		if !streamed && first.Completed() && first.Truncated() && !overran(first) {
 			return obeyed(c, first)
 		}
 		small := func(n int) probes.Step {
-			step := ask.Guide(c.Plan, "limit", n, smallLimit, "A long task with a small output limit.")
+			step := ask.StreamedIf(streamed, ask.Guide(c.Plan, map[bool]string{false: "limit", true: "limit/streamed"}[streamed], n, smallLimit, "A long task with a small output limit."))
 			step.Request.CompletionLimit = n == 2
 			step.Keep = []wire.Param{wire.ParamMaxTokens}
 			return step
@@ -49,6 +50,9 @@ var MaxTokens = probes.Probe{
 			f = c.Defect("Replies run past the output limit, which the lane may be raising to make room for reasoning.")
 		default:
 			f = c.Prove(probes.Altered, "The output limit is ignored: a limit of %d tokens got %d words, and fresh requests overran too.", limit, words)
+		}
+		if streamed {
+			f = f.Adding(c.Say("Only streams showed it."))
 		}
 		return f.Comparing(c.Say("%d words", words), c.Say("at most %d tokens", limit))
 	},

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 	"github.com/llmverify/llm-verify/wire"
@@ -10,36 +11,32 @@ import (
 var SystemAdherence = probes.Probe{
 	ID: "system_adherence", Version: 1, Group: probes.Contract, Weight: 2, Model: true, Basis: probes.Proof,
 	Title: "The system prompt arrives",
-	About: "Puts a random code in a long system prompt, as a string and as blocks. The code coming back shows that it arrived. " +
+	About: "Puts a random code in a long system prompt, as a string, as blocks and in a stream. The code coming back shows that it arrived. " +
 		"A weak model may miss the code, so the input count is read too: one that ignores a longer system prompt, while it follows the user's message, shows that it was dropped.",
 	Remedy: "Forward the system prompt in both its forms. Look for a channel setting that overrides it, and at the conversion between protocols.",
-	Bound:  ask.Bound(ask.Pings, ask.Paddeds, ask.Systems),
+	Bound:  ask.Bound(ask.Pings, ask.Paddeds, ask.Systems, ask.Fixed("easy", 0, 1, 150*ask.EasySize, ask.PackLimit(generator.Easy, ask.EasySize))),
 	Examine: func(c *probes.Case) probes.Finding {
-		forms := []systemForm{asString, asBlocks}[:ask.Systems(c.Plan).Usual]
-		first := make([]probes.Step, len(forms))
-		for i, form := range forms {
-			first[i], _ = form.padded(c, 0, ask.ShortSystem)
-		}
-		c.AskAll(first...)
+		forms := ask.SystemForms(c.Plan)
+		c.AskAll(ask.Steps(0, len(forms), func(n int) probes.Step {
+			step, _ := ask.System(c.Plan, forms[n], 0, ask.ShortSystem)
+			return step
+		})...)
 		var found []probes.Finding
 		for _, form := range forms {
-			found = append(found, form.examine(c))
+			f := examineSystem(c, form)
+			if found = append(found, f); f.Accuses() {
+				break
+			}
 		}
-		return probes.Worst(found...).Adding(c.Say("Whether it arrives as a system prompt, or is moved into the user's turn, cannot be tested."))
+		return probes.Worst(found...).Leaving(c.Say("Whether the system prompt stays one, or is moved into the user's turn."))
 	},
 }
 
-// A systemForm is one way of sending a system prompt.
-type systemForm bool
+// The short system prompt adds its words and some 20 tokens, less any default prompt that it replaces.
+const leastGrowth, mostGrowth = ask.ShortSystem - 60, ask.ShortSystem + 80
 
-const asString, asBlocks systemForm = false, true
-
-func (form systemForm) padded(c *probes.Case, n, words int) (probes.Step, string) {
-	return ask.System(c.Plan, bool(form), n, words)
-}
-
-func (form systemForm) examine(c *probes.Case) probes.Finding {
-	step, code := form.padded(c, 0, ask.ShortSystem)
+func examineSystem(c *probes.Case, form ask.SystemForm) probes.Finding {
+	step, code := ask.System(c.Plan, form, 0, ask.ShortSystem)
 	x := c.Ask(step)
 	switch {
 	case x.Dropped(wire.ParamSystem) || x.Unsupported():
@@ -50,47 +47,51 @@ func (form systemForm) examine(c *probes.Case) probes.Finding {
 		return c.Pass("The model repeated a code that only the system prompt held.")
 	}
 	grew, counted := ask.Growth(c.Ask(ask.Ping(c.Plan)), x)
-	arrived := counted && grew > ask.ShortSystem/2
+	arrived := counted && grew >= leastGrowth && grew <= mostGrowth
 	if counted && !arrived {
-		if f, ok := form.uncounted(c); ok {
-			return f
+		const added = ask.LongSystem - ask.ShortSystem
+		var settled bool
+		switch grew, settled = lengthen(c, form); {
+		case settled && max(grew, -grew) <= added/5:
+			return c.Prove(probes.Altered, "The system prompt is dropped when sent as %s: %d more tokens in it changed the input count by %d, and its code never came back.", formName(c, form), added, grew).
+				Comparing(c.Say("%d more input tokens", grew), c.Say("about %d more", added))
+		case grew > added/2:
+			arrived = true
 		}
 	}
-	if arrived && c.Facts.Tier == "" {
+	// A weak model can repeat a code from the user's message and miss one in the system prompt.
+	if arrived && c.Facts.Tier == "" && ask.Packs(c, ask.Easy(c, 0))[0].Count(generator.Right) < ask.EasySize {
 		return c.Pass("The model did not repeat the code, but the input count grew by the system prompt's %d tokens.", grew)
 	}
-	return form.recall(c, arrived)
+	return recall(c, form, arrived)
 }
 
-// uncounted proves the loss by a count that follows the user's message and not the system prompt.
-func (form systemForm) uncounted(c *probes.Case) (probes.Finding, bool) {
-	short, shortCode := form.padded(c, 1, ask.ShortSystem)
-	long, longCode := form.padded(c, 2, ask.LongSystem)
+// lengthen returns what a longer system prompt adds to the count. That settles
+// the matter if the count does follow the user's message, and no code came back.
+func lengthen(c *probes.Case, form ask.SystemForm) (grew int64, settled bool) {
+	short, shortCode := ask.System(c.Plan, form, 1, ask.ShortSystem)
+	long, longCode := ask.System(c.Plan, form, 2, ask.LongSystem)
 	control, words := ask.Padded(c.Plan, 0)
 	x := c.AskAll(short, long, ask.Ping(c.Plan), control)
 	grew, counted := ask.Growth(x[0], x[1])
-	followed, controlled := ask.Growth(x[2], x[3])
-	const added = ask.LongSystem - ask.ShortSystem
-	if !counted || !controlled || ask.Holds(x[0], shortCode) || ask.Holds(x[1], longCode) ||
-		max(grew, -grew) > added/5 || followed < int64(words)/2 {
-		return probes.Finding{}, false
+	if !counted {
+		return 0, false
 	}
-	return c.Prove(probes.Altered, "The system prompt is dropped when sent as %s: %d more tokens in it changed the input count by %d, and its code never came back.", form.name(c), added, grew).
-		Comparing(c.Say("%d more input tokens", grew), c.Say("about %d more", added)), true
+	followed, controlled := ask.Growth(x[2], x[3])
+	return grew, controlled && followed >= int64(words)/2 && !ask.Holds(x[0], shortCode) && !ask.Holds(x[1], longCode)
 }
 
 // recall asks for the code outright, with the same words in the user's message as the control.
-func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
-	var lost, kept int
+func recall(c *probes.Case, form ask.SystemForm, arrived bool) probes.Finding {
+	var lost, kept, refused int
 	for _, tries := range [][2]int{{0, 1}, {1, ask.RecallTries}} {
 		var steps []probes.Step
 		var codes []string
 		for n := tries[0]; n < tries[1]; n++ {
-			id := ask.ID(ask.SystemSeries(bool(form))+"/recall", n)
+			id := ask.ID(string(form)+"/recall", n)
 			code := ask.Code(c.Rand(id))
 			fact, question := "The customer's booking reference code is "+code+".", "What is the customer's booking reference code?"
-			step := ask.Text(id, "Asks for a code that only the system prompt holds.", question, ask.FrameLimit)
-			step.Request.System, step.Request.SystemBlocks = fact, form == asBlocks
+			step := form.With(ask.Text(id, "Asks for a code that only the system prompt holds.", question, ask.FrameLimit), fact)
 			steps = append(steps, step, ask.Text(id+"/control", "The control: the code is in the user's message.", fact+" "+question, ask.FrameLimit))
 			codes = append(codes, code)
 		}
@@ -99,8 +100,10 @@ func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
 			if ask.Holds(x[2*i], code) {
 				return c.Pass("The model repeated a code that only the system prompt held.")
 			}
-			if _, answered := x[2*i].Text(); answered {
-				lost++
+			if text, answered := x[2*i].Text(); answered {
+				if lost++; generator.Refuses(text) {
+					refused++
+				}
 			}
 			if ask.Holds(x[2*i+1], code) {
 				kept++
@@ -111,8 +114,10 @@ func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
 		}
 	}
 	switch {
+	case kept >= ask.RecallTries-1 && arrived && 2*refused > lost:
+		return c.Suspect(probes.Defect, "The system prompt is counted, but the model declined to repeat a code from it in %d tries. It may be keeping the prompt secret, or never have got it.", refused)
 	case lost >= ask.RecallTries-1 && kept >= ask.RecallTries-1:
-		return c.Prove(probes.Altered, "The system prompt is lost when sent as %s: its code came back in none of %d tries, but in %d from the user's message.", form.name(c), lost, kept).
+		return c.Prove(probes.Altered, "The system prompt is lost when sent as %s: its code came back in none of %d tries, but in %d from the user's message.", formName(c, form), lost, kept).
 			Comparing(c.Say("0 of %d", lost), c.Say("%d of %d", kept, ask.RecallTries))
 	case arrived:
 		return c.Pass("The model cannot repeat a code, but the input count grew by the size of the system prompt.")
@@ -120,9 +125,12 @@ func (form systemForm) recall(c *probes.Case, arrived bool) probes.Finding {
 	return c.Unclear("Could not test: the model cannot repeat a code, and the input counts do not settle it.")
 }
 
-func (form systemForm) name(c *probes.Case) string {
-	if form == asBlocks {
+func formName(c *probes.Case, form ask.SystemForm) string {
+	switch form {
+	case ask.AsBlocks:
 		return c.Say("a list of blocks")
+	case ask.InStream:
+		return c.Say("a string in a streamed request")
 	}
 	return c.Say("a string")
 }

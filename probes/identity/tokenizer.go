@@ -3,6 +3,7 @@ package identity
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -29,45 +30,64 @@ var Fingerprint = probes.Probe{
 		if p.Reference == probes.Live {
 			usual, hosts = usual*(len(ask.Units)+2), 2
 		}
-		return []probes.Allowance{ask.Pings(p), ask.Paddeds(p), ask.SlopeRequests("slopes", usual, min(usual, 1)*(1+hosts*(len(ask.Units)+1)))}
+		return []probes.Allowance{ask.Pings(p), ask.Paddeds(p), ask.SlopeRequests("slopes", usual, min(usual, 1)*(2+hosts*(len(ask.Units)+1)))}
 	},
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		padded, words := ask.Padded(c.Plan, 0)
-		mixed, repeats := mixture(c.Plan)
-		x := c.AskAll(ask.Ping(c.Plan), padded, mixed)
+		x := c.AskAll(ask.Ping(c.Plan), padded, mixture(c.Plan, "slopes").Step)
 		expected := expectedSlopes(c)
 		plain, counted := ask.Growth(x[0], x[1])
-		grew, alsoCounted := ask.Growth(x[0], x[2])
-		if !counted || !alsoCounted || !near(plain, int64(words)) {
-			return c.Skip("The input count is missing or is no tokenizer's, so it shows no vocabulary.")
+		_, alsoCounted := ask.Prompt(x[2])
+		// A multiplier scales both counts alike, and has a probe of its own.
+		scale := float64(plain) / float64(words)
+		if near(plain, int64(words)) {
+			scale = 1
 		}
-		fits := func(slopes []int64) bool {
-			var sum int64
-			for i, slope := range slopes {
-				sum += slope * repeats[i]
-			}
-			return near(grew, sum)
+		fits := func(series string, slopes []int64) bool {
+			m := mixture(c.Plan, series)
+			grew, counted := ask.Growth(x[0], c.Ask(m.Step))
+			return counted && near(grew, int64(math.Round(scale*float64(m.tokens(slopes)))))
 		}
 		switch {
-		case expected != nil && fits(expected):
+		case !counted || !alsoCounted || (scale != 1 && (expected == nil || scale < 1 || fits("slopes", expected))):
+			return c.Skip("The input count is missing or is no tokenizer's, so it shows no vocabulary.")
+		case expected != nil && fits("slopes", expected):
 			return c.Pass("Six kinds of text are counted as the model's own tokenizer counts them.")
-		case expected == nil && (c.Facts.Tokenizer == "" || !slices.ContainsFunc(slices.Collect(maps.Values(vocabularies)), fits)):
-			return c.Skip("The model's vocabulary is not known. The count fits none of OpenAI's.")
+		case expected != nil:
+			return judgeSlopes(c, ask.Slopes(c, probes.Lane, "slopes"), expected)
 		}
-		return judgeSlopes(c, ask.Slopes(c, probes.Lane, "slopes"), expected)
+		for _, name := range slices.Sorted(maps.Keys(vocabularies)) {
+			if c.Facts.Tokenizer != "" && fits("slopes", vocabularies[name]) && fits("slopes/again", vocabularies[name]) {
+				return c.Warn("Input is counted with OpenAI's %s, which is not the vocabulary of the model sold. A relay may be counting for itself.", name)
+			}
+		}
+		return c.Skip("The model's vocabulary is not known. The count fits none of OpenAI's.")
 	}),
 }
 
 func near(a, b int64) bool { return a-b <= 2 && b-a <= 2 }
 
-// mixture returns one request with all the units, which is enough when its count is as expected.
-func mixture(p *probes.Plan) (step probes.Step, repeats []int64) {
+// A mix is one request with all the units, which is enough when its count is as expected.
+type mix struct {
+	probes.Step
+	repeats []int
+}
+
+func mixture(p *probes.Plan, series string) mix {
 	var extra strings.Builder
-	for i, n := range p.Rand("slopes").Perm(len(ask.Units)) {
-		repeats = append(repeats, int64(n+1))
-		extra.WriteString(strings.Repeat(ask.Units[i], n+1))
+	repeats := p.Rand(series).Perm(len(ask.Units))
+	for i := range repeats {
+		repeats[i]++
+		extra.WriteString(strings.Repeat(ask.Units[i], repeats[i]))
 	}
-	return ask.Framed(p, "slopes/mixed", "The short question with several kinds of text added, to see which vocabulary counts them.", extra.String()), repeats
+	return mix{ask.Framed(p, series+"/mixed", "The short question with several kinds of text added, to see which vocabulary counts them.", extra.String()), repeats}
+}
+
+func (m mix) tokens(slopes []int64) (sum int64) {
+	for i, slope := range slopes {
+		sum += slope * int64(m.repeats[i])
+	}
+	return sum
 }
 
 // expectedSlopes returns the model's own slopes, from the best source that the run has.
@@ -104,10 +124,6 @@ func judgeSlopes(c *probes.Case, slopes, expected []int64) probes.Finding {
 	switch {
 	case slopes == nil:
 		return c.Skip("The counts vary too much to show a vocabulary.")
-	case expected == nil && name == "":
-		return c.Skip("The model's vocabulary is not known. The count fits none of OpenAI's.")
-	case expected == nil:
-		return c.Warn("Input is counted with OpenAI's %s, which is not the vocabulary of the model sold. A relay may be counting for itself.", name)
 	case differ < 2:
 		return c.Pass("The counts differ from the model's own tokenizer's on at most one kind of text, as another server's can.")
 	}

@@ -3,6 +3,7 @@ package stream
 import (
 	"unicode/utf8"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 )
@@ -11,7 +12,7 @@ import (
 var Characters = probes.Probe{
 	ID: "split_characters", Version: 1, Group: probes.Stream, Weight: 1,
 	Title: "Streams keep characters whole",
-	About: "Streams an echo of Chinese and emoji, and looks for U+FFFD once the bytes are joined. " +
+	About: "Streams an echo of Chinese and emoji, and looks for U+FFFD or lost characters once the bytes are joined. " +
 		"The control is the same request unstreamed, since a weak model can write broken characters itself.",
 	Remedy: "Decode the upstream's stream with a decoder that keeps its state between reads, or relay the bytes untouched.",
 	Bound:  ask.Bound(ask.Echoes),
@@ -21,21 +22,39 @@ var Characters = probes.Probe{
 		switch {
 		case !first.Completed():
 			return ask.Refused(c, first)
-		case first.Reply().Stream == nil || len(text)-utf8.RuneCountInString(text) < 16:
+		case first.Reply().Stream == nil:
 			return c.Skip("The model streamed too few such characters to tell.")
-		case !ask.Mangled(first):
+		case ask.Copied(c.Plan, 0, first):
+			return c.Pass("Chinese and emoji came through a stream whole.")
+		case !ask.Mangled(first) && !ask.Copied(c.Plan, 0, c.Ask(ask.Echo(c.Plan, 0, false))):
+			if len(text)-utf8.RuneCountInString(text) < 16 {
+				return c.Skip("The model streamed too few such characters to tell.")
+			}
 			return c.Pass("Chinese and emoji came through a stream whole.")
 		}
-		var streamed, plain int
-		for i, x := range c.AskAll(ask.Steps(0, 2*ask.EchoTries, func(n int) probes.Step { return ask.Echo(c.Plan, n/2, n%2 == 0) })...) {
-			if ask.Mangled(x) && i%2 == 0 {
+		var streamed, plain, lost int
+		x := c.AskAll(ask.Steps(0, 2*ask.EchoTries, func(n int) probes.Step { return ask.Echo(c.Plan, n/2, n%2 == 0) })...)
+		for n := range ask.EchoTries {
+			stream, control := x[2*n], x[2*n+1]
+			if ask.Mangled(stream) {
 				streamed++
-			} else if ask.Mangled(x) {
+			}
+			if ask.Mangled(control) {
 				plain++
 			}
+			if _, answered := stream.Text(); answered && !ask.Copied(c.Plan, n, stream) && ask.Copied(c.Plan, n, control) {
+				lost++
+			}
 		}
-		if streamed >= 2 && plain == 0 {
+		switch {
+		case streamed >= 2 && plain == 0:
 			return c.Defect("Streams destroy characters that are split between reads: %d of %d held U+FFFD, and no unstreamed reply did.", streamed, ask.EchoTries).Quoting(text)
+		case lost == ask.EchoTries:
+			return c.Defect("Streams lose or change characters: %d lines were copied whole unstreamed, and none when streamed.", lost).Quoting(text)
+		case streamed+plain == 0:
+			return c.Pass("Chinese and emoji came through a stream whole.")
+		case streamed >= 2 && plain >= 2 && (c.Facts.Tier == meter.Mid || c.Facts.Tier == meter.Large):
+			return c.Defect("%d of %d streams held U+FFFD, and %d unstreamed replies did.", streamed, ask.EchoTries, plain).Quoting(text)
 		}
 		return c.Warn("%d of %d streams held U+FFFD, and %d unstreamed replies did.", streamed, ask.EchoTries, plain).Quoting(text)
 	}),

@@ -25,6 +25,14 @@ func Streamed(step probes.Step) probes.Step {
 	return step
 }
 
+// StreamedIf returns the step as a stream, or as it is.
+func StreamedIf(streamed bool, step probes.Step) probes.Step {
+	if streamed {
+		return Streamed(step)
+	}
+	return step
+}
+
 // Again returns the same request under another id, to be sent once the first has finished.
 func Again(step probes.Step, suffix, purpose string) probes.Step {
 	step.After, step.ID, step.Purpose = step.ID, step.ID+"/"+suffix, purpose

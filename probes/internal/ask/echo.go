@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -27,7 +28,14 @@ func Echo(p *probes.Plan, n int, streamed bool) probes.Step {
 	return step
 }
 
+// Copied reports whether a reply to the nth Echo holds both its texts.
+func Copied(p *probes.Plan, n int, x *probes.Exchange) bool {
+	id, text := ID("characters", n), x.Reply().Text
+	return strings.Contains(text, WideText(p, id, 0)) && strings.Contains(text, WideText(p, id, 1))
+}
+
 // Mangled reports whether a reply holds U+FFFD. It leaves out the end of the text, where a limit can cut a character.
 func Mangled(x *probes.Exchange) bool {
-	return strings.ContainsRune(strings.TrimRight(x.Reply().Text, "\uFFFD"), utf8.RuneError)
+	text := []rune(x.Reply().Text)
+	return slices.Contains(text[:max(0, len(text)-(utf8.UTFMax-1))], utf8.RuneError)
 }

@@ -61,6 +61,9 @@ func Padding(r *rand.Rand, n int) string {
 	return b.String()
 }
 
+// indexTerms is Padding that a system prompt can hold.
+func indexTerms(r *rand.Rand, n int) string { return "Index terms, not for use:" + Padding(r, n) }
+
 // Stops are strings that no English sentence gets far without.
 func Stops() []string { return []string{" the ", " and ", " of ", ", "} }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/image/font/basicfont"
 	"golang.org/x/image/math/fixed"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -33,7 +34,16 @@ type Picture struct {
 var FirstPictures = []Picture{{Grainy: true}, {InResult: true}}
 
 // Pictures is the allowance for all of a run's Pictures.
-var Pictures = Beyond(Fixed("image", 2, 12, 1200, FrameLimit))
+var Pictures = Beyond(func(p *probes.Plan) probes.Allowance {
+	const toolsAndText = 900
+	return probes.Allowance{Series: "image", Usual: 2, Most: 12, Input: PictureTokens(p) + toolsAndText, Output: FrameLimit}
+})
+
+// PictureTokens returns the most that the model sold counts for a Picture's image.
+func PictureTokens(p *probes.Plan) int {
+	counter := meter.Counter{Model: p.Facts, Dialect: p.Dialect}
+	return int(counter.Request(&wire.Request{Messages: []wire.Message{{Role: wire.User, Parts: []wire.Part{Picture{}.Draw(p)}}}}).High)
+}
 
 // SendPictures sends pictures.
 func SendPictures(c *probes.Case, all ...Picture) []*probes.Exchange {
@@ -60,7 +70,8 @@ func (pic Picture) Digits(p *probes.Plan) string {
 	return fmt.Sprint(100_000 + p.Rand(pic.id()).IntN(900_000))
 }
 
-func (pic Picture) draw(p *probes.Plan) wire.Part {
+// Draw returns the image.
+func (pic Picture) Draw(p *probes.Plan) wire.Part {
 	small := image.NewAlpha(image.Rect(0, 0, imageWidth/imageScale, imageHeight/imageScale))
 	(&font.Drawer{Dst: small, Src: image.Opaque, Face: basicfont.Face7x13, Dot: fixed.P(7, 15)}).DrawString(pic.Digits(p))
 	page := image.NewPaletted(image.Rect(0, 0, imageWidth, imageHeight), color.Palette{color.White, color.Gray{Y: 246}, color.Black})
@@ -82,7 +93,7 @@ func (pic Picture) Step(p *probes.Plan) probes.Step {
 	step := Text(pic.id(), "The control: the same request with no image.", "Which six digits are in the picture? Reply with the digits only.", FrameLimit)
 	var picture []wire.Part
 	if !pic.Blank {
-		step.Purpose, picture = "Asks for the digits drawn in an image.", []wire.Part{pic.draw(p)}
+		step.Purpose, picture = "Asks for the digits drawn in an image.", []wire.Part{pic.Draw(p)}
 	}
 	r := step.Request
 	step.Keep = []wire.Param{wire.ParamImages, wire.ParamTools}

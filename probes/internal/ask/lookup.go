@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/wire"
 )
 
 // A Lookup asks for a code under a long system prompt that can be cached. The
@@ -28,7 +29,7 @@ func LookupWords(p *probes.Plan) int {
 
 // Lookups returns the first n of a series, each to be sent after the one before.
 func Lookups(p *probes.Plan, series string, words, n int) []Lookup {
-	system := "Index terms, not for use:" + Padding(p.Rand(series), words)
+	system := indexTerms(p.Rand(series), words)
 	all := make([]Lookup, n)
 	for i := range all {
 		id := ID(series, i)
@@ -41,6 +42,15 @@ func Lookups(p *probes.Plan, series string, words, n int) []Lookup {
 		all[i] = Lookup{step, code, words}
 	}
 	return all
+}
+
+// Illustrated returns the lookup with its prefix in the user's message, after a picture that is then cached too.
+func (l Lookup) Illustrated(picture wire.Part) probes.Step {
+	request := *l.Request
+	parts := []wire.Part{picture, {Text: request.System + "\n\n", Cache: true}, request.Messages[0].Parts[0]}
+	request.System, request.SystemCache, request.Messages = "", false, []wire.Message{{Role: wire.User, Parts: parts}}
+	l.Request = &request
+	return l.Step
 }
 
 // SendLookups sends lookups.

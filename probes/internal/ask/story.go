@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/llmverify/llm-verify/probes"
-	"github.com/llmverify/llm-verify/wire"
 )
 
 // StoryLimit cuts a story well short of the length asked for. At this size an
@@ -83,11 +82,15 @@ func Guide(p *probes.Plan, series string, n, limit int, purpose string) probes.S
 	return Text(ID(series, n), purpose, prompt, limit)
 }
 
-// Sized is Guide for a reply of about the limit. Where limits leave room for reasoning, only the prompt can set the length.
+// Essay is Guide for a reply that ends by itself, at about the limit.
+func Essay(p *probes.Plan, series string, n, limit int, purpose string) probes.Step {
+	return Text(ID(series, n), purpose, fmt.Sprintf("Write about %d words on %s.", limit*3/4, Nth(p, series, n, topics)), limit)
+}
+
+// Sized asks for a reply of about the limit. Where limits leave room for reasoning, only the prompt can set the length.
 func Sized(c *probes.Case, series string, n, limit int, purpose string) probes.Step {
-	step := Guide(c.Plan, series, n, limit, purpose)
 	if c.Ask(Timed(c.Plan)[0]).Last().Adapted.Room > 0 {
-		step.Request.Messages = wire.UserText(fmt.Sprintf("Write about %d words on %s.", limit*3/4, Nth(c.Plan, series, n, topics)))
+		return Essay(c.Plan, series, n, limit, purpose)
 	}
-	return step
+	return Guide(c.Plan, series, n, limit, purpose)
 }

@@ -16,30 +16,47 @@ const (
 // found in the user's message, before behaviour alone is a proof.
 const RecallTries = 6
 
-// SystemSeries names the steps that send a system prompt as a list of blocks, or as a string.
-func SystemSeries(blocks bool) string {
-	if blocks {
-		return "system/blocks"
+// A SystemForm is one way of sending a system prompt, and names the steps that do so.
+type SystemForm string
+
+// The forms. A gateway may convert each with other code.
+const (
+	AsString SystemForm = "system/string"
+	AsBlocks SystemForm = "system/blocks"
+	InStream SystemForm = "system/streamed"
+)
+
+// SystemForms returns the forms that a run tries.
+func SystemForms(p *probes.Plan) []SystemForm {
+	switch {
+	case p.Depth == probes.Fast:
+		return []SystemForm{AsString}
+	case p.Dialect == wire.Gemini:
+		return []SystemForm{AsString, InStream}
 	}
-	return "system/string"
+	return []SystemForm{AsString, AsBlocks, InStream}
+}
+
+// With returns the step under a system prompt in this form.
+func (form SystemForm) With(step probes.Step, system string) probes.Step {
+	step.Request.System, step.Request.SystemBlocks = system, form == AsBlocks
+	if form == InStream {
+		return Streamed(step)
+	}
+	return step
 }
 
 // System returns the short question under a system prompt of so many words and a code, and that code.
-func System(p *probes.Plan, blocks bool, n, words int) (probes.Step, string) {
-	id := ID(SystemSeries(blocks), n)
+func System(p *probes.Plan, form SystemForm, n, words int) (probes.Step, string) {
+	id := ID(string(form), n)
 	r := p.Rand(id)
 	code := Code(r)
 	step := Framed(p, id, "The short question under a long system prompt that holds a code.", "")
-	step.Request.System = "Index terms, not for use:" + Padding(r, words) + "\n\nBegin your reply with " + code + " and then answer."
-	step.Request.SystemBlocks = blocks
-	return step, code
+	return form.With(step, indexTerms(r, words)+"\n\nBegin your reply with "+code+" and then answer."), code
 }
 
-// Systems is the allowance for the forms of system prompt that a run tries: the string, and perhaps the blocks.
+// Systems is the allowance for a run's SystemForms.
 func Systems(p *probes.Plan) probes.Allowance {
-	forms := 2
-	if p.Depth == probes.Fast || p.Dialect == wire.Gemini {
-		forms = 1
-	}
+	forms := len(SystemForms(p))
 	return probes.Allowance{Series: "system", Usual: forms, Most: forms * (3 + 2*RecallTries), Input: LongSystem + 120, Output: FrameLimit}
 }

@@ -3,6 +3,7 @@ package ask
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -66,9 +67,9 @@ func ToolRequests(series string, usual, most int) func(*probes.Plan) probes.Allo
 	return Beyond(Fixed(series, usual, most, 900, toolLimit))
 }
 
-// ValidCall reports whether a call names an offered tool and has each of its fields, with the right type.
+// ValidCall reports whether a call names an offered tool and has each of its fields, with the right type and no broken character.
 func ValidCall(call wire.ToolCall) bool {
-	if !gjson.Valid(call.Arguments) {
+	if !gjson.Valid(call.Arguments) || strings.ContainsRune(call.Arguments, utf8.RuneError) {
 		return false
 	}
 	switch arguments := gjson.Parse(call.Arguments); call.Name {
