@@ -41,7 +41,7 @@ type work func() (peak uint64, err error)
 type bench struct {
 	ctx          context.Context
 	program, dir string
-	servers      []*httptest.Server
+	cleanups     []func()
 }
 
 // write saves a file in the folder, where commands run.
@@ -52,7 +52,7 @@ func (b *bench) write(name string, data []byte) error {
 // serve returns a handler's address on loopback.
 func (b *bench) serve(h http.Handler) string {
 	s := httptest.NewServer(h)
-	b.servers = append(b.servers, s)
+	b.cleanups = append(b.cleanups, s.Close)
 	return s.URL
 }
 
@@ -80,7 +80,7 @@ func call(f func() error) work { return func() (uint64, error) { return 0, f() }
 
 func (c *timingCmd) Run(ctx context.Context) error {
 	header("What", "Small", "Time", "Memory", "Large", "Time", "Memory")
-	for _, t := range slices.Concat(auditTimings) {
+	for _, t := range slices.Concat(auditTimings, meterTimings, evidenceTimings) {
 		if !c.wants(t.name) {
 			continue
 		}
@@ -105,8 +105,8 @@ func (c *timingCmd) measure(ctx context.Context, t *timed, size int) ([]any, err
 	}
 	b := &bench{ctx: ctx, program: c.Program, dir: dir}
 	defer func() {
-		for _, s := range b.servers {
-			s.Close()
+		for _, cleanup := range b.cleanups {
+			cleanup()
 		}
 		os.RemoveAll(dir)
 	}()

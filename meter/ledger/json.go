@@ -72,10 +72,11 @@ func (s *jsonSplitter) next() (record, error) {
 			s.member = s.member && c <= ' '
 			s.skip(1)
 		case !s.enclosed:
+			text := string(s.rest[:min(len(s.rest), 3)]) // enough to tell a comment
 			for s.skip(len(s.rest)); s.midLine && s.fill() == nil; {
 				s.skip(len(s.rest))
 			}
-			return record{line: s.line, problem: "it is not a JSON object"}, nil
+			return record{line: s.line, object: text, problem: "it is not a JSON object"}, nil
 		case c == '"':
 			key, _, _ = bytes.Cut(s.rest[1:], []byte(`"`))
 			s.skip(min(len(key)+2, len(s.rest)))

@@ -104,6 +104,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{text: row + "\n{\"model\":\"m\n\noops\n" + row, want: "1 1200 5 1.234; 2 unread it is not a JSON object; 4 unread it is not a JSON object; 5 1200 5 1.234"},
 		{text: "{\"model\":\"m\n" + row, want: "1 unread the JSON object is not closed; 2 1200 5 1.234"},
 		{text: "[\n" + row + ",\n" + row + "\n]\n", want: "2 1200 5 1.234; 3 1200 5 1.234"},
+		{text: "// March\n" + row, want: "1 other; 2 1200 5 1.234"},
 		{text: "[\n" + row + ",\n", want: "2 1200 5 1.234; 2 unread the file ends before its list of rows does"},
 		{text: `{"data":[` + row + `],"paging":{"next":1}}` + "\n" + `{"data":` + row + "}", want: "1 1200 5 1.234; 2 1200 5 1.234"},
 		{text: `{"m":"m","n":{"in":1200,"out":5},"cost":"2"}`, layout: Layout{Columns: map[string]string{"model": "m", "prompt": "n.in", "output": "n.out"}}, want: "1 1200 5 2"},

@@ -37,7 +37,7 @@ var (
 
 // currencyOf returns the code for a sign or a code, or "". The signs for dollars and yuan serve several currencies.
 func currencyOf(text string) string {
-	switch text = strings.ToUpper(strings.TrimSpace(text)); text {
+	switch text = strings.ToUpper(strings.TrimSuffix(strings.TrimSpace(text), ".")); text {
 	case "$", "US$":
 		return "USD"
 	case "€":
