@@ -3,6 +3,7 @@ package llmverify_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,6 +107,19 @@ func TestLanesShareAnAccountButNotAFailure(t *testing.T) {
 		spent := func(i int) int { return result.Lanes[i].Spent.Requests }
 		if spent(1) != 5 || spent(2) != 6 || spent(3) != 4 || result.ExitCode != 3 || result.Lanes[4].Verdict.Outcome != scoring.Pass {
 			t.Errorf("exit %d: %s", result.ExitCode, asJSON(t, result.Lanes))
+		}
+	})
+}
+
+func TestTwoLanesThatDifferAreNotCalledAlike(t *testing.T) {
+	onFakeClock(t, "two", func(t *testing.T) {
+		result := compare(t, market(t, 2))
+		var text strings.Builder
+		if err := result.WriteText(&text, false); err != nil || !strings.Contains(text.String(), "It takes three") {
+			t.Error(err, text.String())
+		}
+		if f := result.Lanes[0].Report.Result("peer_match"); f.Status != probes.Skip {
+			t.Error(f.Status, f.Summary)
 		}
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/reference"
 )
@@ -74,6 +76,16 @@ func (r *Run) Reference() (*reference.File, error) {
 	return reference.Enrol(new(r.caseFor(&r.probes[0])), *r.enrolment)
 }
 
+// forgetOutage lets a restored enrolment ask again what failed at its end.
+func (r *Run) forgetOutage() {
+	_, err := r.Reference()
+	if outage, ok := errors.AsType[*reference.Outage](err); ok {
+		r.transcript = r.transcript.Clone()
+		r.transcript.Exchanges = slices.DeleteFunc(r.transcript.Exchanges, func(x *probes.Exchange) bool { return slices.Contains(outage.Steps, x.Step) })
+		r.resting = nil
+	}
+}
+
 // addTarget lets steps go to a further lane, if there is one. Its model defaults to the first lane's.
 func (r *Run) addTarget(to probes.Target, l *Lane, cfg *Config) (probes.Target, error) {
 	if l == nil {
@@ -93,6 +105,14 @@ func (r *Run) addTarget(to probes.Target, l *Lane, cfg *Config) (probes.Target, 
 	return to, nil
 }
 
+// sameModel reports whether a reference can be of the model sold. One from recorded answers may name none.
+func sameModel(p *probes.Plan, enrolled string, prices *meter.Prices) bool {
+	if own := prices.Lookup(enrolled); own.Known && p.Facts.Known {
+		return own.Name == p.Facts.Name
+	}
+	return enrolled == "" || meter.SameModel(enrolled, p.Claimed)
+}
+
 // compare gives the run its reference, if it has one.
 func (r *Run) compare(cfg *Config) error {
 	o := reference.Options{File: cfg.Reference, Live: cfg.Trusted != nil, History: cfg.History, Requests: cfg.Items}
@@ -110,8 +130,9 @@ func (r *Run) compare(cfg *Config) error {
 			return err
 		}
 		// Another model's reference would accuse an honest lane.
-		if sold, own := r.plan.Facts, cfg.Prices.Lookup(o.File.Model); sold.Known && own.Known && sold.Name != own.Name {
-			return fmt.Errorf("the reference is of %s, and the lane is sold as %s", own.Name, sold.Name)
+		if !sameModel(r.plan, o.File.Model, cfg.Prices) {
+			return fmt.Errorf("the reference is of %s, and the lane is sold as %s: if they are one model, give the first as the claimed model",
+				probes.Excerpt(o.File.Model), r.plan.Claimed)
 		}
 		r.plan.Reference, r.plan.Salt, r.plan.Slopes = o.File.Hash(), o.File.Salt, o.File.Slopes
 	}

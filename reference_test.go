@@ -104,7 +104,7 @@ func TestDilutionIsEstimated(t *testing.T) {
 
 func TestADifferenceThatIsNoSubstitutionDoesNotFail(t *testing.T) {
 	f := must(t, openReference)
-	for _, behaviour := range []string{"hidden-prompt=30", "unsteady", "ignore=temperature", "status=500@0.2", "rotate-hosts"} {
+	for _, behaviour := range []string{"hidden-prompt=30", "unsteady", "ignore=temperature", "status=500@0.2", "rotate-hosts", "dense-tokenizer"} {
 		onFakeClock(t, behaviour, func(t *testing.T) {
 			if r := audit(t, against(t, f, 2, behaviour)); r.Verdict.Outcome == scoring.Fail {
 				t.Error(explain(r))

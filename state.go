@@ -44,6 +44,7 @@ func (r *Run) Restore(data []byte) error {
 	}
 	s.Plan.Secrets, s.Transcript.Stopped = r.plan.Secrets, ""
 	r.plan, r.transcript, r.runner, r.resting = s.Plan, s.Transcript, nil, nil
+	r.forgetOutage()
 	return nil
 }
 

@@ -110,10 +110,24 @@ func (v *comparisonView) Grouping(m ComparedModel) string {
 	switch {
 	case len(m.Lanes) < 2:
 		return ""
-	case len(m.Groups) == 0:
+	case len(m.Groups) == 0 || len(m.Groups) == 1 && len(m.Groups[0]) < 2:
 		return v.say("The lanes gave too few short answers to be compared.")
 	case len(m.Groups) == 1:
-		return v.say("Lanes that could be compared: %d. They all answer alike.", len(m.Groups[0]))
+		least, most := 1.0, 0.0
+		for i, row := range m.Likeness {
+			for _, share := range row[:i] {
+				if share != nil {
+					least, most = min(least, *share), max(most, *share)
+				}
+			}
+		}
+		switch {
+		case least > most:
+			return v.say("The lanes gave too few short answers to be compared.")
+		case len(m.Groups[0]) == 2:
+			return v.say("Two lanes could be compared, and they agree on %.0f%% of short answers. It takes three to tell which is the odd one.", 100*least)
+		}
+		return v.say("Of the %d lanes that could be compared, none stands apart: each two agree on %.0f%% to %.0f%% of short answers.", len(m.Groups[0]), 100*least, 100*most)
 	}
 	groups := make([]string, len(m.Groups))
 	for i, group := range m.Groups {

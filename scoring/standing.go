@@ -56,8 +56,10 @@ func (s *Standing) judge(c *probes.Case, findings []probes.Finding) probes.Findi
 	case len(s.Positions) > 0:
 		f = c.Pass("The lane lies within %d standard deviations of its peers on %d measures.", FarDeviations, len(s.Positions))
 		f.Footing = probes.OnPeers
-	case s.Alike > 0:
-		f = c.Pass("The lane answers like %d others. A profile needs %d lanes.", s.Alike, FewestPeers)
+	case s.Unlike > s.Alike:
+		f = c.Warn("The lanes that sell this model fall into groups of one size that answer differently.")
+	case s.Alike+s.Unlike > 1: // of two lanes neither can stand apart, however they differ
+		f = c.Pass("The lane's answers do not stand apart from those of %d others. A profile needs %d lanes.", s.Alike, FewestPeers)
 	default:
 		f = c.Skip("Too few lanes sell this model to compare it with them.")
 	}

@@ -12,14 +12,16 @@ import (
 	"path/filepath"
 
 	llmverify "github.com/llmverify/llm-verify"
+	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/reference"
 )
 
 type enrolCmd struct {
-	Out   string `short:"o" required:"" placeholder:"FILE" help:"The reference to write. Keep it private."`
+	Out   string `short:"o" placeholder:"FILE" help:"The reference to write. Keep it private."`
 	Force bool   `help:"Replace that file if it exists."`
 	From  string `placeholder:"FILE" help:"Make it from recorded JSON Lines of {\"prompt\", \"answer\"}, and send nothing."`
 	Quiet bool   `help:"Print nothing but errors."`
+	Lang  string `placeholder:"en|zh" help:"The language (default: from the locale)."`
 
 	Lane       laneFlags      `embed:"" group:"The endpoint that you trust"`
 	Second     otherLaneFlags `embed:"" prefix:"second-" group:"Another honest host of the model (optional)"`
@@ -33,8 +35,11 @@ type enrolCmd struct {
 }
 
 func (c *enrolCmd) Run(ctx context.Context, con *console) error {
-	if isDirectory(cmp.Or(c.Out, ".")) {
-		return errors.New("-o must name a file")
+	switch {
+	case c.Sending.DryRun && c.From != "":
+		return errors.New("--from sends nothing, so it has no --dry-run")
+	case !c.Sending.DryRun && isDirectory(cmp.Or(c.Out, ".")):
+		return errors.New("name the reference's file with -o")
 	}
 	if _, err := os.Stat(c.Out); err == nil && !c.Force && !c.Sending.DryRun {
 		return fmt.Errorf("%s exists, and reports made with it need it for an appeal: name another file, or give --force", c.Out)
@@ -62,11 +67,17 @@ func (c *enrolCmd) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	_ = os.Remove(c.partial()) // there may be none
-	fmt.Fprintf(con.out, "Wrote %s with %s. Keep it private.\nIts hash, which you may publish: %s\n", c.Out, f.Contents(nil), f.Hash())
+	p := c.phrases()
+	fmt.Fprintln(con.out, p.Say("Wrote %s with %s. Keep it private.\nIts hash, which you may publish: %s", c.Out, f.Contents(p), f.Hash()))
 	return nil
 }
 
-func (c *enrolCmd) partial() string { return c.Out + ".partial" }
+func (c *enrolCmd) phrases() probes.Phrases { return (&styleFlags{Lang: c.Lang}).phrases() }
+
+// partialSuffix marks the file that holds an unfinished enrolment.
+const partialSuffix = ".partial"
+
+func (c *enrolCmd) partial() string { return c.Out + partialSuffix }
 
 // ask enrols a live endpoint. A dry run returns no reference.
 func (c *enrolCmd) ask(ctx context.Context, con *console) (*reference.File, error) {
@@ -86,6 +97,7 @@ func (c *enrolCmd) ask(ctx context.Context, con *console) (*reference.File, erro
 		return nil, err
 	}
 	bar := newProgress(con.err, c.Quiet)
+	bar.phrases = c.phrases()
 	cfg.Claimed, cfg.Seed, cfg.Progress = c.ClaimedModel, c.Seed, bar.update
 	cfg.Checkpoint = func(state []byte) error { return writePrivate(c.partial(), state) }
 	run, err := llmverify.StartEnrolment(cfg, e)
@@ -93,20 +105,22 @@ func (c *enrolCmd) ask(ctx context.Context, con *console) (*reference.File, erro
 		return nil, err
 	}
 	if c.Sending.DryRun {
-		return nil, printEstimate(con, nil, run.Estimate(), cfg.Limits, false)
+		return nil, printEstimate(con, c.phrases(), run.Estimate(), cfg.Limits, false)
 	}
 	if err := errors.Join(writable(c.Out), c.resume(con, run)); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(con.err, "Enrolling takes up to %s, plus retries and hidden reasoning.\n", spendText(nil, run.Estimate().Usual))
+	fmt.Fprintln(con.err, c.phrases().Say("Requests to enrol: up to %s, plus retries and hidden reasoning.", spendText(c.phrases(), run.Estimate().Usual)))
 	err = run.Finish(ctx)
 	if bar.close(); err != nil {
 		return nil, err
 	}
 	f, err := run.Reference()
-	switch {
+	switch _, outage := errors.AsType[*reference.Outage](err); {
+	case outage:
+		err = fmt.Errorf("%w. Once that is put right, the same command carries on from %s", err, c.partial())
 	case err != nil && run.Stopped() != "":
-		err = fmt.Errorf("%w. The same command carries on from %s", err, c.partial())
+		err = fmt.Errorf("%w. The same command carries on from %s, where what was spent counts toward its limits", err, c.partial())
 	case err != nil:
 		_ = os.Remove(c.partial()) // carrying on would end the same way
 	default:
@@ -126,7 +140,7 @@ func (c *enrolCmd) resume(con *console, run *llmverify.Run) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w. Delete it to start afresh", c.partial(), err)
 	}
-	fmt.Fprintf(con.err, "Carrying on from %s.\n", c.partial())
+	fmt.Fprintln(con.err, c.phrases().Say("Carrying on from %s.", c.partial()))
 	return nil
 }
 

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"strings"
 
 	llmverify "github.com/llmverify/llm-verify"
 	"github.com/llmverify/llm-verify/probes/reference"
@@ -49,7 +52,13 @@ func (f *referenceFlags) apply(ctx context.Context, s settings, cfg *llmverify.C
 	if cfg.Trusted, err = f.Live.lane(s, &cfg.Lane); err != nil || f.Reference == "" {
 		return err
 	}
+	if strings.Contains(f.Reference, "://") {
+		return errors.New("--reference takes a file made by enrol: give a trusted endpoint's address with --reference-url")
+	}
 	cfg.Reference, err = load(f.Reference, reference.Read)
+	if _, missing := os.Stat(f.Reference + partialSuffix); missing == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the enrolment of %s has not finished: give the same enrol command again", f.Reference)
+	}
 	if errors.Is(err, reference.ErrOtherJSON) {
 		var other error
 		if cfg.Challenges, other = tsLoadSet(ctx, f.Reference); other != nil {

@@ -37,6 +37,9 @@ func (c *replayCmd) Run(ctx context.Context, con *console) error {
 	if stored == nil {
 		return cmp.Or(err, errors.New("no report is named"))
 	}
+	if !c.Live && c.Against.Live != (otherLaneFlags{}) {
+		return errors.New("a replay sends nothing: a trusted endpoint is asked only with --live")
+	}
 	cfg := llmverify.Config{Policy: c.Output.policy(&stored.Policy), Lang: stored.Lang}
 	if c.Output.Style.Lang != "" {
 		cfg.Lang = c.Output.Style.language()

@@ -150,7 +150,7 @@ func (c *answersCmd) pairs(ctx context.Context, name string, models map[string][
 			for _, answer := range answers[keptBack:] {
 				_ = json.NewEncoder(&recorded).Encode(map[string]string{"prompt": "The recorded prompt.", "answer": answer}) // strings always encode
 			}
-			f, err := reference.FromRecorded(&recorded, model)
+			f, err := reference.FromRecorded(&recorded, "")
 			if err != nil {
 				return err
 			}

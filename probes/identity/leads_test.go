@@ -22,7 +22,7 @@ func TestTheTableOfSlopesIsTheVocabularies(t *testing.T) {
 				t.Errorf("%s: five of %q take %d tokens", name, unit, n)
 			}
 		}
-		if !slices.Equal(slopes, vocabularies[name]) {
+		if !slices.Equal(slopes, ask.Vocabularies[name]) {
 			t.Errorf("%s: %#v", name, slopes)
 		}
 	}

@@ -11,12 +11,6 @@ import (
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 )
 
-// vocabularies holds the tokens in each of ask.Units, so that a run need not load a vocabulary.
-var vocabularies = map[string][]int64{
-	"o200k_base":  {5, 8, 2, 6, 6, 1},
-	"cl100k_base": {5, 13, 7, 6, 5, 15},
-}
-
 // Fingerprint checks which vocabulary counts the lane's input.
 var Fingerprint = probes.Probe{
 	ID: "tokenizer_match", Version: 1, Group: probes.Identity, Weight: 2, Neutral: true, Model: true,
@@ -56,8 +50,8 @@ var Fingerprint = probes.Probe{
 		case expected != nil:
 			return judgeSlopes(c, ask.Slopes(c, probes.Lane, "slopes"), expected)
 		}
-		for _, name := range slices.Sorted(maps.Keys(vocabularies)) {
-			if c.Facts.Tokenizer != "" && fits("slopes", vocabularies[name]) && fits("slopes/again", vocabularies[name]) {
+		for _, name := range slices.Sorted(maps.Keys(ask.Vocabularies)) {
+			if c.Facts.Tokenizer != "" && fits("slopes", ask.Vocabularies[name]) && fits("slopes/again", ask.Vocabularies[name]) {
 				return c.Warn("Input is counted with OpenAI's %s, which is not the vocabulary of the model sold. A relay may be counting for itself.", name)
 			}
 		}
@@ -101,7 +95,7 @@ func expectedSlopes(c *probes.Case) []int64 {
 	if own == nil && c.Reference == probes.Live {
 		own = ask.Slopes(c, probes.Reference, "slopes/reference")
 	}
-	for _, slopes := range [][]int64{own, c.Slopes, vocabularies[c.Facts.Tokenizer]} {
+	for _, slopes := range [][]int64{own, c.Slopes, ask.Vocabularies[c.Facts.Tokenizer]} {
 		if len(slopes) == len(ask.Units) {
 			return slopes
 		}
@@ -111,7 +105,7 @@ func expectedSlopes(c *probes.Case) []int64 {
 
 func judgeSlopes(c *probes.Case, slopes, expected []int64) probes.Finding {
 	name, differ := "", 0
-	for vocabulary, known := range vocabularies {
+	for vocabulary, known := range ask.Vocabularies {
 		if slices.Equal(slopes, known) {
 			name = vocabulary
 		}

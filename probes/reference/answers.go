@@ -2,12 +2,14 @@ package reference
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
@@ -21,6 +23,8 @@ type Answers struct {
 	Pack int `json:"pack"`
 	// Numeric says that every answer was a number, which is then read from anywhere in a reply.
 	Numeric bool `json:"numeric,omitempty"`
+	// Reasoned says that the model thought before it answered.
+	Reasoned bool `json:"reasoned,omitempty"`
 	// Tuning chooses what to bet on, and Calibration shows how often the model itself would score.
 	Tuning      []Sample `json:"tuning"`
 	Calibration []Sample `json:"calibration"`
@@ -51,7 +55,8 @@ func (a *Answers) valid() bool {
 	}
 	return a.Pack >= 0 && a.Pack <= len(a.Items) && len(a.Tuning) > 0 && len(a.Calibration) > 0 &&
 		!slices.ContainsFunc(slices.Concat(a.Tuning, a.Calibration, a.Substitute), func(s Sample) bool {
-			return len(s.Items) != max(a.Pack, 1) || slices.Min(s.Items) < 0 || slices.Max(s.Items) >= len(a.Items)
+			return len(s.Items) != max(a.Pack, 1) || len(s.Words) == 0 || a.Pack > 0 && len(s.Words) != a.Pack ||
+				slices.Min(s.Items) < 0 || slices.Max(s.Items) >= len(a.Items)
 		})
 }
 
@@ -61,6 +66,38 @@ func (a *Answers) draw(r *rand.Rand) []int {
 		return a.Calibration[r.IntN(len(a.Calibration))].Items
 	}
 	return r.Perm(len(a.Items))[:a.Pack]
+}
+
+// sizes returns each item's part of a request's input count, or nil unless such parts explain every sample's.
+func (a *Answers) sizes() []float64 {
+	const spare = 4 // samples beyond those that any parts would fit
+	samples := slices.Concat(a.Tuning, a.Calibration)
+	if a.Pack == 0 || len(a.Items) > packBank || len(samples) < len(a.Items)+spare {
+		return nil
+	}
+	holds, inputs := mat.NewDense(len(samples), len(a.Items), nil), mat.NewVecDense(len(samples), nil)
+	for i, s := range samples {
+		for _, item := range s.Items {
+			holds.Set(i, item, 1)
+		}
+		inputs.SetVec(i, float64(s.Input))
+	}
+	var parts mat.VecDense
+	if parts.SolveVec(holds, inputs) != nil {
+		return nil
+	}
+	sizes := parts.RawVector().Data
+	if slices.ContainsFunc(samples, func(s Sample) bool { return math.Abs(sumOf(sizes, s.Items)-float64(s.Input)) > 0.01 }) {
+		return nil
+	}
+	return sizes
+}
+
+func sumOf(sizes []float64, items []int) (sum float64) {
+	for _, item := range items {
+		sum += sizes[item]
+	}
+	return sum
 }
 
 func (a *Answers) step(id string, items []int) probes.Step {
@@ -147,6 +184,7 @@ func (e *enrolment) sample(a *Answers, to probes.Target, series string, n int, d
 	for i, x := range e.ask(to, steps...) {
 		if s, ok := a.read(drawn[i], x); ok {
 			samples = append(samples, s)
+			a.Reasoned = a.Reasoned || to == e.Trusted && reasoned(x)
 		}
 	}
 	return samples

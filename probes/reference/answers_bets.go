@@ -2,6 +2,7 @@ package reference
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/llmverify/llm-verify/internal/stats"
@@ -16,6 +17,7 @@ import (
 type answerBets struct {
 	*trial
 	bank    *Answers
+	sizes   []float64
 	stages  []stage
 	replies []Sample
 	asked   int
@@ -38,7 +40,7 @@ const (
 )
 
 func newAnswerBets(t *trial, bank *Answers) *answerBets {
-	b := &answerBets{trial: t, bank: bank}
+	b := &answerBets{trial: t, bank: bank, sizes: bank.sizes()}
 	for _, s := range []struct {
 		after  int
 		weight float64
@@ -60,7 +62,10 @@ func (b *answerBets) usable() bool { return true }
 
 func (b *answerBets) next(id string) request {
 	items, input := b.bank.draw(b.Rand(id)), int64(0)
-	// The first requests repeat enrolment's own, whose size is known.
+	if b.sizes != nil {
+		input = int64(math.Round(sumOf(b.sizes, items)))
+	}
+	// The first requests repeat enrolment's own, whose size is always known.
 	if b.asked < min(2, len(b.bank.Tuning)) {
 		items, input = b.bank.Tuning[b.asked].Items, b.bank.Tuning[b.asked].Input
 	}
@@ -70,18 +75,19 @@ func (b *answerBets) next(id string) request {
 		r.twins = []probes.Step{b.bank.step(id+"/twin", items)}
 	}
 	r.observe = func(x *probes.Exchange, twins []*probes.Exchange) {
-		b.noteInput(x, input)
 		for _, twin := range twins {
 			if s, ok := b.bank.read(items, twin); ok {
-				b.bank.Calibration = append(b.bank.Calibration, s)
+				b.bank.Calibration, input = append(b.bank.Calibration, s), s.Input
 			}
 		}
-		b.observe(b.bank.read(items, x))
+		s, answered := b.bank.read(items, x)
+		// Recorded answers do not say whether their model reasoned.
+		b.observe(s, answered, b.excuseFor(x, input, b.bank.Pack > 0 && !b.bank.Reasoned))
 	}
 	return r
 }
 
-func (b *answerBets) observe(s Sample, answered bool) {
+func (b *answerBets) observe(s Sample, answered bool, excuse Excuse) {
 	for i := range b.stages {
 		st := &b.stages[i]
 		if st.rule == nil && len(b.replies) >= st.after {
@@ -95,7 +101,7 @@ func (b *answerBets) observe(s Sample, answered bool) {
 		switch {
 		case null.Calibration.N() == 0:
 		case answered:
-			b.bet(st.stream, Bet{Score: st.rule.score(&s)})
+			b.bet(st.stream, Bet{Score: st.rule.score(&s), Excuse: excuse})
 		default:
 			b.bet(st.stream, Bet{Unanswered: true})
 		}

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -89,13 +90,43 @@ func questionRequests(series string, usual, most int) probes.Allowance {
 type enrolment struct {
 	*probes.Case
 	Enrolment
+	outage *Outage
+}
+
+// An Outage is the error of an enrolment in which most of a round failed, as
+// when credit runs out. What was left would make a weak reference, so nothing more is asked.
+type Outage struct {
+	// Steps are those that failed. The enrolment can carry on once their exchanges are forgotten.
+	Steps []string
+	of    int
+	to    probes.Target
+	why   string
+}
+
+func (o *Outage) Error() string {
+	return fmt.Sprintf("%d of the last %d requests to the %s failed: %s", len(o.Steps), o.of, cmp.Or(o.to, "endpoint"), o.why)
 }
 
 func (e *enrolment) ask(to probes.Target, steps ...probes.Step) []*probes.Exchange {
+	if e.outage != nil {
+		return nil
+	}
 	for i := range steps {
 		steps[i].To = to
 	}
-	return e.AskAll(steps...)
+	exchanges := e.AskAll(steps...)
+	o := &Outage{of: len(steps), to: to}
+	for i, x := range exchanges {
+		// A small model may have no room for graded questions, and is enrolled without them.
+		if !x.Completed() && (!x.Unsupported() || steps[i].Request.MaxTokens <= openingLimit) {
+			o.Steps, o.why = append(o.Steps, x.Step), e.Trouble(x)
+		}
+	}
+	// A live reference has no later run to carry on in.
+	if to != probes.Reference && !e.Waiting() && len(o.Steps) > max(1, len(steps)/2) {
+		e.outage = o
+	}
+	return exchanges
 }
 
 func (e *enrolment) otherHosts() (n int) {
@@ -113,7 +144,7 @@ const easySurvey = 6
 // Enrol makes a reference from the case's exchanges, and asks for those it
 // lacks. Its result means nothing while the case is waiting.
 func Enrol(c *probes.Case, o Enrolment) (*File, error) {
-	e := &enrolment{c, o}
+	e := &enrolment{Case: c, Enrolment: o}
 	f := &File{Version: Version, Model: c.Claimed, Created: c.Started.Truncate(time.Second), Salt: salt(c.Plan)}
 	first := e.ask(e.Trusted, new(newOpening(c.Plan, 0)).step(ask.ID("enrol/opening", 0), true))[0]
 	if !first.Completed() {
@@ -142,6 +173,9 @@ func Enrol(c *probes.Case, o Enrolment) (*File, error) {
 	if answers > 0 {
 		f.Answers = e.enrolAnswers(answers)
 	}
+	if e.outage != nil {
+		return nil, e.outage
+	}
 	if f.Check() != nil {
 		return nil, errors.New("too few replies could be used: openings need log probabilities, and questions a model that gets easy ones right")
 	}
@@ -162,7 +196,7 @@ const liveTuning = 8
 // survey learns enough of a live reference to compare a lane with it. Each
 // request to the lane then has a twin, which enrols and calibrates as it goes.
 func survey(c *probes.Case) (*File, *probes.Exchange) {
-	e := &enrolment{c, Enrolment{Trusted: probes.Reference}}
+	e := &enrolment{Case: c, Enrolment: Enrolment{Trusted: probes.Reference}}
 	first := e.ask(e.Trusted, new(newOpening(c.Plan, 0)).step(ask.ID("enrol/opening", 0), true))[0]
 	if !first.Completed() {
 		return nil, first

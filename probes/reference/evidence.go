@@ -32,6 +32,9 @@ type Evidence struct {
 	// reference, and Uncounted the replies for which it reported none.
 	Offsets   []int64 `json:"offsets,omitempty"`
 	Uncounted int     `json:"uncounted,omitempty"`
+	// OtherVocabulary says that the output limit cut the lane's replies where
+	// the reference's vocabulary would not, which no added prompt explains.
+	OtherVocabulary bool `json:"other_vocabulary,omitempty"`
 	// Sampled says that the lane does not keep to temperature 0, and Better
 	// that it beat the reference on graded questions.
 	Sampled bool `json:"sampled,omitempty"`
@@ -88,20 +91,18 @@ type Bet struct {
 	Unanswered bool `json:"unanswered,omitempty"`
 	// An Announced request could be told for a test, and does not count toward clearing.
 	Announced bool `json:"announced,omitempty"`
+	// A reply with an Excuse shows that the lane differs, but not that its model does.
+	Excuse Excuse `json:"excuse,omitempty"`
 }
 
-// tally counts the first n requests.
-func (s *Stream) tally(n int) (t stats.Tally) {
+func (s *Stream) tally() (t stats.Tally) {
 	for _, b := range s.Bets {
-		if b.At < n {
-			t.Add(b.Score)
-		}
+		t.Add(b.Score)
 	}
 	return t
 }
 
-func (s *Stream) e(n int) float64 {
-	t := s.tally(n)
+func (s *Stream) e(t stats.Tally) float64 {
 	if t.N() == 0 && len(s.Earlier) == 0 {
 		return 1
 	}
@@ -116,7 +117,7 @@ func (s *Stream) e(n int) float64 {
 }
 
 // E returns the stream's e-value.
-func (s *Stream) E() float64 { return s.e(math.MaxInt) }
+func (s *Stream) E() float64 { return s.e(s.tally()) }
 
 // missChance is how often a run may clear a share that it should have caught.
 const missChance = 0.05
@@ -145,35 +146,56 @@ func (s *Stream) missed() float64 {
 	return max(t.Upper(missChance)-least, s.Null.Tolerance) / (own + s.Gap - least)
 }
 
-// e returns the evidence after n requests. A stream that does not count is given nothing.
-func (ev *Evidence) e(n int, counts func(*Stream) bool) float64 {
+// dodged reports whether the lane left nearly all of a kind of item unanswered. The other kinds cannot clear it then.
+func (s *Stream) dodged() bool {
+	unanswered := 0
+	for _, b := range s.Bets {
+		if b.Unanswered {
+			unanswered++
+		}
+	}
+	return s.Gap > 0 && unanswered >= 3 && 4*unanswered >= 3*len(s.Bets)
+}
+
+// mean combines the streams' e-values.
+func (ev *Evidence) mean(e func(*Stream) float64) float64 {
 	var sum, weights float64
 	for _, s := range ev.Streams {
-		if weights += s.Weight; counts(s) {
-			sum += s.Weight * s.e(n)
-		}
+		sum, weights = sum+s.Weight*e(s), weights+s.Weight
 	}
 	return sum / max(weights, 1e-9)
 }
 
-func every(*Stream) bool { return true }
-
 // differs returns the evidence that the lane is outside the honest range of replies.
-func (ev *Evidence) differs() float64 { return ev.e(len(ev.Asked), every) }
+func (ev *Evidence) differs() float64 { return ev.mean((*Stream).E) }
 
-// accuses reports whether a stream can show a substitution. An added prompt
-// changes what any model prefers, sampling changes its text, and only measuring
-// below the claim counts.
-func (ev *Evidence) accuses(s *Stream) bool {
-	return s.Name == Fresh || (!ev.wrapped() && !ev.Better && (s.Name != Text || !ev.Sampled))
+// e returns the evidence of a substitution after n requests. A stream that does not count is given nothing.
+func (ev *Evidence) e(n int, counts func(*Stream) bool) float64 {
+	return ev.mean(func(s *Stream) float64 {
+		if !counts(s) {
+			return 0
+		}
+		return s.e(ev.against(s, n))
+	})
 }
 
-// wrapped reports whether the lane may be adding to every prompt.
-func (ev *Evidence) wrapped() bool {
-	if len(ev.Offsets) == 0 {
-		return ev.Uncounted > 0
+// accuses reports whether a stream can show a substitution. Sampling changes
+// any model's text, and only measuring below the claim counts.
+func (ev *Evidence) accuses(s *Stream) bool {
+	return s.Name == Fresh || (!ev.Better && (s.Name != Text || !ev.Sampled))
+}
+
+// against counts a stream's first n requests, with the excused ones as quiet.
+func (ev *Evidence) against(s *Stream, n int) (t stats.Tally) {
+	for _, b := range s.Bets {
+		if ev.excuseOf(s, b) != "" {
+			b.Score = stats.Quiet
+		}
+		if b.At < n {
+			t.Add(b.Score)
+		}
 	}
-	return slices.Min(ev.Offsets) > 0
+	return t
 }
 
 // missed returns the largest diverted share that the run could have missed.
@@ -203,7 +225,7 @@ const longestHistory = 24
 func (h History) With(ev *Evidence) History {
 	run := map[string]Past{}
 	for _, s := range ev.Streams {
-		if t := s.tally(len(ev.Asked)); t.N() > 0 && !strings.Contains(s.Name, "/") && ev.accuses(s) {
+		if t := ev.against(s, len(ev.Asked)); t.N() > 0 && !strings.Contains(s.Name, "/") && ev.accuses(s) {
 			run[s.Name] = Past{s.Null, t}
 		}
 	}

@@ -86,7 +86,7 @@ func bounded(r io.Reader) io.Reader {
 // Check returns an error unless the reference can test a lane.
 func (f *File) Check() error {
 	if !f.Openings.valid() || !f.Answers.valid() || !f.Skill.valid() {
-		return errors.New("the reference is damaged")
+		return errors.New("the reference is damaged: restore it from a copy, or enrol again")
 	}
 	if f.Openings == nil && f.Answers == nil && !f.Skill.testable() {
 		return errors.New("the reference holds nothing to test with")

@@ -95,7 +95,7 @@ func (o *Opening) record(x *probes.Exchange) bool {
 	o.Input, _ = ask.Prompt(x)
 	o.Path = path(x)
 	// Hidden reasoning comes first and varies, so what follows it is no fixed path.
-	return len(o.Path) >= 3 && o.comparable(x) && !x.Reasoned()
+	return len(o.Path) >= 3 && o.comparable(x) && !reasoned(x)
 }
 
 // comparable reports whether the lane was asked what the reference was.
@@ -192,9 +192,9 @@ func (o *Opening) regret(reply string) (nats float64) {
 	return nats
 }
 
-// power estimates the chance that another model scores on this opening. That
-// model is taken to choose as this one would at a temperature of 0.6.
-func (o *Opening) power() (chance float64) {
+// power estimates the chance that another model scores on this opening, with the
+// ladder stretched by scale. That model is taken to choose as this one would at a temperature of 0.6.
+func (o *Opening) power(scale float64) (chance float64) {
 	const spread, usualPenalty, unlisted = 0.6, 1.2, 3
 	following := 1.0
 	o.walk(func(f *Fork, recent string) bool {
@@ -211,7 +211,7 @@ func (o *Opening) power() (chance float64) {
 			switch total += weight; {
 			case c.Token == f.Token:
 				stays += weight
-			case best-c.Logprob >= regrets[len(regrets)-1]:
+			case best-c.Logprob >= scale*regrets[len(regrets)-1]:
 				scores += weight
 			}
 		}

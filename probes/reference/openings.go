@@ -49,6 +49,22 @@ func validTally(t stats.Tally) bool { return slices.Min(t[:]) >= 0 }
 
 func (b *Openings) steady() bool { return b.Noise <= steadyNoise }
 
+// scale is how far the trusted endpoint's noise stretches the ladders.
+func (b *Openings) scale() float64 { return max(1, b.Noise/usualNoise) }
+
+// gap is the mean score that a substitute is taken to have. Stretched ladders
+// lower it as they lower the bank's power, down to nothing.
+func (b *Openings) gap() float64 {
+	if b.scale() == 1 {
+		return openingGap
+	}
+	var stretched, usual float64
+	for i := range b.Items {
+		stretched, usual = stretched+b.Items[i].power(b.scale()), usual+b.Items[i].power(1)
+	}
+	return round(openingGap * stretched / max(usual, 1e-300))
+}
+
 // A likeness is how a reply compares with an opening.
 type likeness struct {
 	answered, measured bool
@@ -56,12 +72,15 @@ type likeness struct {
 	distance           float64
 }
 
+// moved reports whether a repeat is further from the first reply than a steady endpoint's.
+func (l likeness) moved() bool { return l.text != stats.Quiet || l.distance > steadyNoise }
+
 func (b *Openings) compare(o *Opening, x *probes.Exchange) (l likeness) {
 	reply, ok := x.Text()
 	if !ok || generator.Refuses(reply) || !o.comparable(x) {
 		return l
 	}
-	scale := max(1, b.Noise/usualNoise)
+	scale := b.scale()
 	l.answered, l.text = true, rung(o.regret(reply)/scale, regrets)
 	l.distance, l.measured = distance(o.Path, path(x))
 	l.logprobs = rung(l.distance/scale, distances)
@@ -118,19 +137,22 @@ func (e *enrolment) measureNoise(items []Opening) float64 {
 // enrolOpenings screens candidates, and keeps the better part of each shape.
 func (e *enrolment) enrolOpenings(budget int) *Openings {
 	// Other hosts are asked the better half, so each costs half a request a candidate.
-	repeats := max(2, budget/8)
+	repeats := max(min(fewestRepeats, budget/3), budget/8, 2)
 	candidates := e.askOpenings(0, (budget-repeats)*2/(2+e.otherHosts()))
 	if len(candidates) < fewestOpenings {
 		return nil
 	}
-	b := &Openings{Items: best(candidates, len(candidates)/2, (*Opening).power)}
+	b := &Openings{Items: best(candidates, len(candidates)/2, func(o *Opening) float64 { return o.power(1) })}
 	repeats = min(repeats, len(b.Items))
 	b.Noise = e.measureNoise(b.Items[:(repeats+2)/3])
 	held := b.Items[(repeats+2)/3 : repeats]
+	steady := b.steady()
 	for i, x := range e.again(e.Trusted, "enrol/calibrate", held) {
-		b.calibrate(b.compare(&held[i], x))
+		l := b.compare(&held[i], x)
+		b.calibrate(l)
+		steady = steady && !l.moved()
 	}
-	if b.steady() && b.Text.Mean()+b.Logprobs.Mean() == 0 {
+	if steady {
 		b.Text, b.Logprobs = stats.Tally{}, stats.Tally{}
 	}
 	if e.Second != "" {
@@ -142,8 +164,9 @@ func (e *enrolment) enrolOpenings(budget int) *Openings {
 	return b
 }
 
-// fewestOpenings is the smallest bank worth keeping.
-const fewestOpenings = 8
+// fewestOpenings is the smallest bank worth keeping. An endpoint with several
+// backends can pass for steady on fewer than fewestRepeats.
+const fewestOpenings, fewestRepeats = 8, 8
 
 // keep drops the items whose replies are not as wanted, unless too few would be left.
 func (b *Openings) keep(replies []*probes.Exchange, wanted func(likeness) bool) {

@@ -18,6 +18,10 @@ type openingBets struct {
 
 	// queue holds the items still to ask.
 	queue []Opening
+	// paired holds the items that a live reference has answered. Repeating says
+	// that it is asked each one twice, since it may not keep to its own replies.
+	paired               []Opening
+	repeating, rechecked bool
 	// alarmed holds the replies whose text scored.
 	alarmed []alarm
 	// askLogprobs counts the requests that are to ask for them after an alarm.
@@ -35,10 +39,10 @@ type alarm struct {
 const ShuffledTogether = 48
 
 func newOpeningBets(t *trial, bank *Openings) *openingBets {
-	b := &openingBets{trial: t, bank: *bank, askLogprobs: 2}
+	b := &openingBets{trial: t, bank: *bank, askLogprobs: 2, repeating: !bank.steady()}
 	b.text = t.stream(Text, 4, stats.Null{Calibration: bank.Text, Tolerance: textTolerance})
 	b.logprobs = t.stream(Logprobs, 2, stats.Null{Calibration: bank.Logprobs, Tolerance: logprobTolerance})
-	b.text.Gap = openingGap
+	b.text.Gap = bank.gap()
 	b.queue = slices.Clone(bank.Items)
 	if t.Fixed == 0 {
 		r := t.Rand("reference/order")
@@ -69,21 +73,54 @@ func (b *openingBets) next(id string) request {
 	r := request{step: o.step(id, logprobs), shape: o.Shape, private: !b.live}
 	if b.live {
 		r.twins = []probes.Step{o.step(ask.ID("enrol/opening", n), true)}
-		if !b.bank.steady() {
+		if b.repeating {
 			r.twins = append(r.twins, o.step(id+"/repeat", true))
 		}
 	}
 	r.observe = func(x *probes.Exchange, twins []*probes.Exchange) {
-		if b.live && !o.record(twins[0]) {
-			return
+		if b.live {
+			if !o.record(twins[0]) {
+				return
+			}
+			b.paired = append(b.paired, o)
 		}
 		if len(twins) > 1 {
-			b.bank.calibrate(b.bank.compare(&o, twins[1]))
-			b.text.Null.Calibration, b.logprobs.Null.Calibration = b.bank.Text, b.bank.Logprobs
+			b.calibrate(b.bank.compare(&o, twins[1]))
 		}
 		b.observe(o, x, logprobs)
 	}
 	return r
+}
+
+func (b *openingBets) calibrate(repeats ...likeness) {
+	for _, l := range repeats {
+		b.bank.calibrate(l)
+	}
+	b.text.Null.Calibration, b.logprobs.Null.Calibration = b.bank.Text, b.bank.Logprobs
+}
+
+// rechecks is how many repeats a live reference must keep to before a lane is accused of leaving it.
+const rechecks = 8
+
+// recheck asks a live reference the same items again. It was taken for steady on
+// one repeat, which an endpoint with several backends often passes by chance.
+func (b *openingBets) recheck() {
+	if b.repeating || b.rechecked || len(b.paired) == 0 {
+		return
+	}
+	b.rechecked = true
+	item := func(n int) *Opening { return &b.paired[len(b.paired)-1-n%len(b.paired)] }
+	var repeats []likeness
+	for n, x := range b.AskAll(ask.Steps(0, rechecks, func(n int) probes.Step {
+		step := item(n).step(ask.ID("reference/recheck", n), true)
+		step.Purpose, step.To = "The same request again: does the reference keep to its own reply?", probes.Reference
+		return step
+	})...) {
+		repeats = append(repeats, b.bank.compare(item(n), x))
+	}
+	if b.repeating = slices.ContainsFunc(repeats, likeness.moved); b.repeating {
+		b.calibrate(repeats...)
+	}
 }
 
 func (b *openingBets) observe(o Opening, x *probes.Exchange, askedLogprobs bool) {
@@ -100,10 +137,10 @@ func (b *openingBets) observe(o Opening, x *probes.Exchange, askedLogprobs bool)
 		return
 	}
 	l := b.bank.compare(&o, x)
-	b.noteInput(x, o.Input)
-	b.bet(b.text, Bet{Score: l.text, Unanswered: !l.answered, Announced: askedLogprobs && l.measured})
+	excuse := b.excuseFor(x, o.Input, true)
+	b.bet(b.text, Bet{Score: l.text, Unanswered: !l.answered, Announced: askedLogprobs && l.measured, Excuse: excuse})
 	if l.measured {
-		b.bet(b.logprobs, Bet{Score: l.logprobs})
+		b.bet(b.logprobs, Bet{Score: l.logprobs, Excuse: excuse})
 		b.Distances = append(b.Distances, round(l.distance))
 	}
 	b.noLogprobs = b.noLogprobs || (askedLogprobs && l.answered && len(path(x)) == 0)

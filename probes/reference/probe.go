@@ -33,7 +33,8 @@ func (o Options) bound(p *probes.Plan) []probes.Allowance {
 	usual := cmp.Or(o.Requests, p.Depth.Pick(12, 44, 150))
 	if o.Live {
 		return []probes.Allowance{
-			shortRequests("reference", 2*usual+2, 3*most+4*liveTuning+greedyTries), ask.Easies(p),
+			shortRequests("reference", 2*usual+2, 3*most+4*liveTuning+greedyTries+rechecks), ask.Easies(p),
+			cutRequests(), ask.SlopeRequests("reference/slopes", 0, len(ask.Units)+1),
 			questionRequests("reference/questions", usual/2+liveTuning, 2*most+liveTuning+betterTries),
 		}
 	}
@@ -42,9 +43,9 @@ func (o Options) bound(p *probes.Plan) []probes.Allowance {
 	case o.File == nil:
 		return nil
 	case !o.File.Skill.testable():
-		return []probes.Allowance{shortRequests("reference", usual, most+greedyTries), ask.Easies(p), ask.Fixed("reference/better", 0, betterTries, 600, 800)(p)}
+		return []probes.Allowance{shortRequests("reference", usual, most+greedyTries), cutRequests(), ask.Easies(p), ask.Fixed("reference/better", 0, betterTries, 600, 800)(p)}
 	case items:
-		return []probes.Allowance{shortRequests("reference", usual-usual/4, most+greedyTries), questionRequests("reference/questions", usual/4, most+betterTries)}
+		return []probes.Allowance{shortRequests("reference", usual-usual/4, most+greedyTries), cutRequests(), questionRequests("reference/questions", usual/4, most+betterTries)}
 	}
 	return []probes.Allowance{questionRequests("reference/questions", usual, most)}
 }
@@ -59,7 +60,7 @@ func Probe(o Options) probes.Probe {
 		Title: "The model answers as its reference does",
 		About: "Puts the same items to the lane as to an endpoint that the buyer trusts: openings whose tokens win by a margin, " +
 			"their log probabilities, one-word preferences, and fresh graded questions. Each request is one bet, and the run stops as soon as it can accuse or clear. " +
-			"Another engine, sampler or 8-bit weights lie within the tolerance. A lane that adds a prompt, samples at temperature 0 or does better than its reference " +
+			"Another engine, sampler or 8-bit weights lie within the tolerance. A lane that may be adding a prompt, reasons where its reference did not, samples at temperature 0 or does better " +
 			"can differ without being a substitute, and is watched. It needs `--reference` or `--reference-url`.",
 		Remedy: "Check that every upstream behind this name serves the model sold, at the precision sold, and look at fallbacks and load balancing. " +
 			"To appeal, ask the buyer for a report made with `--reveal`.",
@@ -117,28 +118,32 @@ func conclude(c *probes.Case, ev *Evidence, s *Summary, e float64) probes.Findin
 		if d := s.Diverted; d != nil && d.High < 1 {
 			f = f.Adding(c.Say("About %.0f%% of requests went to another model (from %.0f%% to %.0f%%).", 100*d.Share, 100*d.Low, 100*d.High))
 		}
+		if ev.OtherVocabulary {
+			f = f.Adding(c.Say("The output limit cuts its replies where the reference's vocabulary would not, which no added prompt explains."))
+		}
 		return f.Adding(trigger(c, ev)...)
 	case differs >= watchAt && ev.Better:
 		return c.Suspect(probes.Defect, "The lane differs from the reference, but does better on graded questions, so it is not a lesser model.")
-	case differs >= watchAt && ev.wrapped() && len(ev.Offsets) > 0:
-		return c.Suspect(probes.Defect, "The lane differs from the reference, but it also counts %d more input tokens. An added prompt would explain both, so the model is not established.", slices.Min(ev.Offsets))
-	case differs >= watchAt && ev.wrapped():
-		return c.Suspect(probes.Defect, "The lane differs from the reference, and reports no input counts that could rule out an added prompt, so the model is not established.")
+	case differs >= watchAt && ev.excuse() == OtherInput:
+		return c.Suspect(probes.Defect, "%s", otherInput(c, ev))
+	case differs >= watchAt && ev.excuse() == Reasoning:
+		return c.Suspect(probes.Defect, "The lane differs from the reference, but it reasons first and the reference did not, so the model is not established. Give both the same setting with --body.")
 	case differs >= watchAt && ev.Sampled:
 		return c.Suspect(probes.Defect, "The lane differs from the reference, but also from itself at temperature 0, so the model is not established.")
 	case e >= watchAt:
 		return c.Suspect(probes.Substitution, "%d of %d replies were outside the reference's range: more than it should have, but too few to rule out chance.", s.Differed, s.Asked)
-	case s.Missed == nil && s.Unanswered > 0:
+	case differs >= watchAt:
+		return c.Suspect(probes.Defect, "The lane differs from the reference, partly on requests that may have reached the model in another form, so the model is not established.")
+	case s.Missed == nil && s.Unanswered > 0, slices.ContainsFunc(ev.Streams, (*Stream).dodged):
 		return c.Unclear("Could not test: %d of %d items got no answer that could be compared.", s.Unanswered, s.Asked)
 	case s.Missed == nil:
 		return c.Unclear("After %d requests the reference's items could not rule out even a full swap. Run deeper, or enrol with `--depth forensic`.", s.Asked)
 	}
-	f := c.Pass("The lane answers as the reference does: %d of %d replies were outside its range.", s.Differed, s.Asked)
-	if share := math.Ceil(100 * *s.Missed); share < 100 && c.Depth != probes.Fast {
-		f = f.RulingOut(c.Say("Another model on %.0f%% of traffic or more, if it scores as substitutes usually do.", share))
-	} else {
-		f = f.RulingOut(c.Say("Another model on all traffic, if it scores as substitutes usually do."))
+	f := c.Pass("The lane answers as the reference does: %d of %d replies were outside its range, as an honest host's can be.", s.Differed, s.Asked)
+	if s.Differed == 0 {
+		f = c.Pass("The lane answers as the reference does: none of %d replies was outside its range.", s.Asked)
 	}
+	f = f.RulingOut(ruledOut(c, ev, *s.Missed))
 	if d := slices.Sorted(slices.Values(ev.Distances)); len(d) > 0 {
 		median := stat.Quantile(0.5, stat.Empirical, d, nil)
 		if f = f.Measuring("distance", median); median > 1.5*steadyNoise+2*ev.Noise {
@@ -148,6 +153,33 @@ func conclude(c *probes.Case, ev *Evidence, s *Summary, e float64) probes.Findin
 	}
 	f.Footing = probes.OnReference
 	return f.Measuring("largest_share_missed", *s.Missed)
+}
+
+// ruledOut claims no more than was tested: graded questions cannot tell two models that are equally able.
+func ruledOut(c *probes.Case, ev *Evidence, missed float64) string {
+	share := math.Ceil(100 * missed)
+	graded := !slices.ContainsFunc(ev.Streams, func(s *Stream) bool { return s.Name != Fresh && s.missed() < 1 })
+	switch whole := share >= 100 || c.Depth == probes.Fast; {
+	case graded && whole:
+		return c.Say("A model a tier lower on all traffic, but not another that is as able.")
+	case graded:
+		return c.Say("A model a tier lower on %.0f%% of traffic or more, but not another that is as able.", share)
+	case whole:
+		return c.Say("Another model on all traffic, if it scores as substitutes usually do.")
+	}
+	return c.Say("Another model on %.0f%% of traffic or more, if it scores as substitutes usually do.", share)
+}
+
+// otherInput says how a lane's input counts leave room for an added prompt.
+func otherInput(c *probes.Case, ev *Evidence) string {
+	offsets := slices.DeleteFunc(slices.Clone(ev.Offsets), func(n int64) bool { return n == 0 })
+	switch {
+	case len(offsets) == 0:
+		return c.Say("The lane differs from the reference, and reports no input counts that could rule out an added prompt, so the model is not established.")
+	case slices.Min(offsets) > 0:
+		return c.Say("The lane differs from the reference, but it also counts %d more input tokens. An added prompt would explain both, so the model is not established.", slices.Min(offsets))
+	}
+	return c.Say("The lane differs from the reference, and counts its input otherwise. Another template would explain both, or a gateway that adds a prompt and counts for itself, so the model is not established.")
 }
 
 // trigger names the shape of request that the alarms keep to, if there is one.

@@ -70,7 +70,11 @@ const (
 )
 
 func (s *Skill) valid() bool {
-	return s == nil || (validTally(s.Calibration) && (!s.testable() || (s.Miss > 0 && s.Miss < s.Lesser && s.Lesser < 1)))
+	if s == nil {
+		return true
+	}
+	return !slices.ContainsFunc(s.Cells, func(c Cell) bool { return !slices.Contains(generator.Bands, c.Band) }) &&
+		(validTally(s.Calibration) && (!s.testable() || (s.Miss > 0 && s.Miss < s.Lesser && s.Lesser < 1)))
 }
 
 func (s *Skill) testable() bool {
@@ -168,6 +172,9 @@ func (s *Skill) calibrate(p ask.Pack) {
 
 // packs sends generated questions to a target.
 func (e *enrolment) packs(to probes.Target, n int, pack func(n int) ask.Pack) []ask.Pack {
+	if e.outage != nil {
+		return nil // questions drawn now would be noted, and kept when the enrolment carries on
+	}
 	all := make([]ask.Pack, n)
 	steps := ask.Steps(0, n, func(n int) probes.Step {
 		all[n] = pack(n)

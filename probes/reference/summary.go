@@ -1,7 +1,6 @@
 package reference
 
 import (
-	"math"
 	"slices"
 
 	"github.com/llmverify/llm-verify/internal/stats"
@@ -95,7 +94,7 @@ func summarise(c *probes.Case, ev *Evidence) *Summary {
 // diverted estimates the share from the mean score. A substitute's own mean is
 // only known to lie between the stream's gap and 1, which widens the interval.
 func (s *Stream) diverted() *Share {
-	t, own := s.tally(math.MaxInt), s.Null.Calibration.Mean()
+	t, own := s.tally(), s.Null.Calibration.Mean()
 	low, high := t.Interval()
 	share := func(mean, gap float64) float64 { return round(min(max((mean-own)/max(gap, 1e-9), 0), 1)) }
 	return &Share{Share: share(t.Mean(), (s.Gap+1-own)/2), Low: share(low, 1-own), High: share(high, s.Gap)}

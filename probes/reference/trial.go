@@ -23,6 +23,8 @@ type trial struct {
 	at int
 	// excused says that the lane differs in a way that cannot accuse it.
 	excused bool
+	// cut says that the lane's vocabulary has been looked at.
+	cut bool
 }
 
 // A bettor puts one kind of item to a lane.
@@ -51,17 +53,6 @@ func (t *trial) bet(s *Stream, b Bet) {
 		s.Earlier = t.History.earlier(s.Name, s.Null)
 	}
 	s.Bets = append(s.Bets, b)
-}
-
-// noteInput sets a reply's input count beside the reference's, if that is known.
-func (t *trial) noteInput(x *probes.Exchange, reference int64) {
-	switch n, counted := ask.Prompt(x); {
-	case reference == 0 || !x.Completed():
-	case counted:
-		t.Offsets = append(t.Offsets, n-reference)
-	default:
-		t.Uncounted++
-	}
 }
 
 // gather asks until the lane can be accused or cleared, or the depth's requests are used up.
@@ -172,6 +163,12 @@ func (t *trial) turn(at int) bettor {
 func (t *trial) settled(f *File) bool {
 	n, threshold := len(t.Asked), 1/t.Level
 	graded := func() bool { return t.e(n, func(s *Stream) bool { return s.Name == Fresh }) >= threshold }
+	if !t.cut && !t.Better && t.differs() >= threshold && t.e(n, t.accuses) < threshold && t.excuse() == OtherInput {
+		t.cut, t.OtherVocabulary = true, t.otherVocabulary(f.Slopes)
+	}
+	if t.live && t.openings != nil && t.e(n, t.accuses) >= threshold && !graded() {
+		t.openings.recheck()
+	}
 	if t.e(n, t.accuses) >= threshold && !graded() {
 		if t.openings != nil && !t.Sampled && t.e(n, func(s *Stream) bool { return t.accuses(s) && s.Name != Text }) < threshold {
 			t.Sampled = !t.openings.greedy()
@@ -182,7 +179,7 @@ func (t *trial) settled(f *File) bool {
 	switch {
 	case t.e(n, t.accuses) >= threshold:
 		return true
-	case t.differs() >= threshold && (t.wrapped() || t.Better || f.Answers == nil):
+	case t.differs() >= threshold && (t.excuse() != "" && !t.OtherVocabulary || t.Better || t.Sampled && f.Answers == nil):
 		t.excused = true
 		return t.fresh == nil || t.Better || t.fresh.misses.missed() < 1
 	default:

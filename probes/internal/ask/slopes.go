@@ -11,6 +11,12 @@ import (
 // space, so that repeats add up, and none has punctuation, which honest servers split differently.
 var Units = []string{" 73049158260", " 今天下午的会议改到三楼", " благодарственное", " 🦉🧭", " getMaxRetryBackoffMillis", " ქართული"}
 
+// Vocabularies holds the tokens in each of Units, so that a run need not load a vocabulary.
+var Vocabularies = map[string][]int64{
+	"o200k_base":  {5, 8, 2, 6, 6, 1},
+	"cl100k_base": {5, 13, 7, 6, 5, 15},
+}
+
 // UnitRepeats is how often a unit is repeated to measure it alone.
 const UnitRepeats = 12
 
