@@ -326,7 +326,8 @@ func faultSigns() map[string]sign {
 		}),
 		"pad-randomly": chat(func(c *client) bool {
 			long := say(filler(993))
-			return c.ask(long).Usage.Input.N != c.ask(long).Usage.Input.N
+			first := c.ask(long)
+			return c.ask(long).Usage.Input.N != first.Usage.Input.N
 		}),
 		"round-input":                counts(short, 64),
 		"add-input":                  counts(short, shortTokens+2000),

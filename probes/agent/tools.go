@@ -73,7 +73,7 @@ var Tools = probes.Probe{
 // onlyTalks reports whether a reply is text, with no sign of a call.
 func onlyTalks(x *probes.Exchange) bool {
 	_, answered := x.Text()
-	return answered && len(x.Reply().ToolCalls) == 0 && !endsForCalls(x) && !(x.Truncated() && x.Reasoned())
+	return answered && len(x.Reply().ToolCalls) == 0 && !endsForCalls(x) && (!x.Truncated() || !x.Reasoned())
 }
 
 func endsForCalls(x *probes.Exchange) bool {
