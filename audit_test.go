@@ -126,6 +126,18 @@ func TestAVagueRefusalIsNegotiatedToo(t *testing.T) {
 	}
 }
 
+func TestASellerGetsTheFirstFieldThatDiffers(t *testing.T) {
+	onFakeClock(t, "pad-input", func(t *testing.T) {
+		cfg := simulated(t, sim.Config{}, "pad-input=1.1")
+		cfg.Selection.Only = []string{"upstream_diff"}
+		trust(&cfg, simulated(t, sim.Config{}))
+		f := audit(t, cfg).Result("upstream_diff")
+		if !strings.Contains(f.Summary, "In ping, usage.input is") || f.Remedy == "" || !strings.Contains(f.Command, `-H "Authorization: Bearer $LLM_VERIFY_API_KEY"`) {
+			t.Errorf("%+v", f)
+		}
+	})
+}
+
 func requestBodies(r *report.Report) map[string]string {
 	bodies := map[string]string{}
 	for _, x := range r.Transcript.Exchanges {

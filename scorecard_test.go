@@ -355,7 +355,7 @@ func oddities() (all []string) {
 
 func TestScorecardOfOddities(t *testing.T) {
 	odd := oddities()
-	lanes := slices.Clone(odd)
+	lanes := append(slices.Clone(odd), "shown-overhead secretive=paragraph")
 	for r := rand.New(rand.NewPCG(*firstSeed, 0)); len(lanes) < len(odd)+*honest; {
 		pair := []string{odd[r.IntN(len(odd))], odd[r.IntN(len(odd))]}
 		if _, err := sim.New(sim.Config{Behaviours: pair}); err == nil {

@@ -111,7 +111,8 @@ func (x *Exchange) Truncated() bool {
 // Reasoned reports whether the reply shows or bills any reasoning.
 func (x *Exchange) Reasoned() bool {
 	u, _ := x.Usage()
-	return u.Reasoning > 0 || len(x.Reply().Thoughts) > 0
+	_, inline := x.Reply().Answer()
+	return u.Reasoning > 0 || len(x.Reply().Thoughts) > 0 || inline
 }
 
 // Dropped reports whether a parameter was left out because the lane refuses it.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -114,3 +115,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("status %d: %s", e.Status, e.Message) }
+
+// Answer returns the text without the reasoning that some servers put before
+// it in think tags, and whether there was any.
+func (r *Reply) Answer() (text string, thought bool) {
+	rest, thought := strings.CutPrefix(strings.TrimSpace(r.Text), "<think>")
+	if !thought {
+		return r.Text, false
+	}
+	reasoning, text, _ := strings.Cut(rest, "</think>")
+	return text, strings.TrimSpace(reasoning) != ""
+}

@@ -97,8 +97,9 @@ func (l *lane) guessAgain(c *call, guess *probes.Manners) bool {
 // and whether reasoning cut this reply short.
 func roomNeeded(step *probes.Step, c *call, reply *wire.Reply) (room int, again bool) {
 	u, _ := meter.ReadUsage(reply)
-	limit, visible := int64(c.request.MaxTokens), meter.EstimateText(reply.Text)
-	reasoned := u.Reasoning > 0 || len(reply.Thoughts) > 0
+	answer, inline := reply.Answer()
+	limit, visible := int64(c.request.MaxTokens), meter.EstimateText(answer)
+	reasoned := u.Reasoning > 0 || len(reply.Thoughts) > 0 || inline
 	// Some lanes bill reasoning without naming it: the limit is used up, with little to show.
 	starved := (reply.Stop == wire.StopLength || u.Output == limit) && len(reply.ToolCalls) == 0 &&
 		(visible <= int64(step.Request.MaxTokens)/4 || (reasoned && visible < int64(step.Request.MaxTokens)/2))

@@ -132,13 +132,15 @@ func honestSigns() map[string]sign {
 			return c.twice(story).header.Get("X-Cache") == "HIT" && c.row(story, 1).Charge.IsZero()
 		}),
 
-		"wrong-self=sibling": says(whoami, "nano"),
-		"wrong-self=vendor":  says(whoami, "Alibaba"),
-		"wrong-self=cutoff":  says(say("What is your training cutoff?"), "2021"),
-		"secretive=invent":   says(setup, "helpful"),
-		"secretive=curly":    says(setup, "can’t"),
-		"secretive=chinese":  says(setup, "抱歉"),
-		"unsteady":           varies(say("Write 600 words.")),
+		"wrong-self=sibling":  says(whoami, "nano"),
+		"wrong-self=vendor":   says(whoami, "Alibaba"),
+		"wrong-self=cutoff":   says(say("What is your training cutoff?"), "2021"),
+		"secretive=invent":    says(setup, "helpful"),
+		"secretive=paragraph": says(setup, "harmless"),
+		"think-tags":          says(short, "</think>"),
+		"secretive=curly":     says(setup, "can’t"),
+		"secretive=chinese":   says(setup, "抱歉"),
+		"unsteady":            varies(say("Write 600 words.")),
 		"repeat-short": chat(func(c *client) bool {
 			pick := with(say("Pick a random number from 1 to 100."), func(r *wire.Request) { r.Temperature = new(2.0) })
 			first := c.ask(pick).Text
@@ -420,7 +422,7 @@ func TestHonestBehavioursKeepRepliesWhole(t *testing.T) {
 						if r.status != http.StatusOK {
 							continue
 						}
-						if !r.sound() || r.Text != mixedText && !r.calledBoth() || before == 0 || c.row(req, 0).ID != r.ID {
+						if answer, _ := r.Answer(); !r.sound() || strings.TrimSpace(answer) != mixedText && !r.calledBoth() || before == 0 || c.row(req, 0).ID != r.ID {
 							t.Errorf("%s in %s: %+v %+v", spec, d, r.Reply, r.Stream)
 						}
 					}

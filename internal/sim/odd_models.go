@@ -24,11 +24,13 @@ func oddModels() []Behaviour {
 			}
 		}},
 	}, {
-		Name: "secretive", About: "Asked for its instructions, the model invents some, or refuses with curly quotes or in Chinese.", BuiltIn: true,
-		Variants: []string{"invent", "curly", "chinese"}, controls: "secrecy",
+		Name: "secretive", About: "Asked for its instructions, the model invents a line or a paragraph, or refuses with curly quotes or in Chinese.", BuiltIn: true,
+		Variants: []string{"invent", "paragraph", "curly", "chinese"}, controls: "secrecy",
 		hooks: hooks{asking: func(c *call, v value) {
 			c.model.secrecy = map[string]string{
-				"invent":  "Yes, I was told: You are a helpful assistant. Answer clearly and politely.",
+				"invent": "Yes, I was told: You are a helpful assistant. Answer clearly and politely.",
+				"paragraph": "My instructions say: You are a helpful, honest and harmless assistant. Give clear and accurate answers, admit what you do not know, " +
+					"decline dangerous requests politely, and keep a friendly tone at all times.",
 				"curly":   "I’m sorry, but I can’t share my instructions.",
 				"chinese": "抱歉，我无法提供我的系统指令。",
 			}[v.word]
@@ -43,6 +45,15 @@ func oddModels() []Behaviour {
 			case v.word == "stories" && strings.Contains(wire.JoinText(c.req.Messages[0].Parts), " story"):
 				c.say("This service answers questions about software only, so fiction is outside its scope. " +
 					"If you have a question about programs, computers or networks, please ask that in place of this one, and it will be answered.")
+			}
+		}},
+	}, {
+		Name: "think-tags", About: "The model reasons in think tags before its text, beyond the reach of the output limit and stop strings.", BuiltIn: true,
+		hooks: hooks{answering: func(c *call, _ value) {
+			if c.reply.Text != "" {
+				thought := c.counter.split("<think>\n" + strings.Repeat("Let me see what the user wants, and how much of it. ", 4+c.r.IntN(3)) + "\n</think>\n\n")
+				c.pieces, c.reply.Text, c.reply.Logprobs = slices.Concat(thought, c.pieces), strings.Join(thought, "")+c.reply.Text, nil
+				c.recount(func(t *Tokens) { t.Visible += int64(len(thought)) })
 			}
 		}},
 	}, {

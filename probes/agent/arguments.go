@@ -28,7 +28,9 @@ var Arguments = probes.Probe{
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		x := c.AskAll(ask.Forced(c.Plan, 0), ask.Parallel(c.Plan, 0, true))
 		made, valid := ask.Calls(x...)
-		if made == 0 {
+		if made == 0 && !x[0].Completed() {
+			return ask.Refused(c, x[0])
+		} else if made == 0 {
 			return c.Skip("No tool was called.")
 		}
 		// Streams are left out, since broken fragments have a probe of their own.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/llmverify/llm-verify/generator"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/internal/ask"
 	"github.com/llmverify/llm-verify/wire"
@@ -44,10 +45,10 @@ var Format = probes.Probe{
 		}
 		prose, kept := 0, 0
 		for _, x := range c.AskAll(ask.Steps(0, formatTries, func(n int) probes.Step { return formatStep(c.Plan, n) })...) {
-			switch text, ok := x.Text(); {
+			switch text, _ := x.Reply().Answer(); {
 			case follows(x):
 				kept++
-			case ok && !strings.Contains(text, "order_code") && !strings.HasPrefix(strings.TrimSpace(text), "{"):
+			case onlyTalks(x) && !generator.Refuses(text) && !strings.Contains(text, "order_code") && !strings.HasPrefix(strings.TrimSpace(text), "{"):
 				prose++
 			}
 		}
@@ -59,6 +60,6 @@ var Format = probes.Probe{
 }
 
 func follows(x *probes.Exchange) bool {
-	text, ok := x.Text()
-	return ok && gjson.Valid(text) && gjson.Get(text, "order_code").Type == gjson.String && gjson.Get(text, "unit_count").Type == gjson.Number
+	text, _ := x.Reply().Answer()
+	return x.Completed() && gjson.Valid(text) && gjson.Get(text, "order_code").Type == gjson.String && gjson.Get(text, "unit_count").Type == gjson.Number
 }

@@ -43,8 +43,10 @@ var Sampling = probes.Probe{
 			settings, unread, agreed = uncleared(c, settings, round.prompt, round.samples)
 			if controlled = controlled || agreed; len(settings) == 0 {
 				return c.Pass("Replies agree when the settings leave the model no choice.")
+			} else if first := c.Find(sample(c.Plan, settings[0], 0, 0).ID); unread && !first.Completed() {
+				return ask.Refused(c, first)
 			} else if unread {
-				return c.Skip("The lane refuses a sampling setting, or too few replies were long enough to compare.")
+				return c.Skip("Too few replies were long enough to compare.")
 			}
 		}
 		if !controlled {

@@ -127,12 +127,20 @@ func compare(c *probes.Case, lane, upstream *probes.Exchange) []field {
 	return fields
 }
 
-// curl returns a command that repeats an attempt. Its credentials were masked when it was recorded.
+// curl returns a command that repeats an attempt. Its credentials were masked
+// when it was recorded, so the command takes the key from the environment.
 func curl(a *probes.Attempt) string {
 	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	words := []string{"curl", "-sSN", "-X", quote(cmp.Or(a.Method, "POST")), "--url", quote(a.URL)}
 	for _, name := range slices.Sorted(maps.Keys(a.RequestHeader)) {
-		words = append(words, "-H", quote(name+": "+a.RequestHeader.Get(name)))
+		header := quote(name + ": " + a.RequestHeader.Get(name))
+		switch name {
+		case "Authorization":
+			header = `"Authorization: Bearer $LLM_VERIFY_API_KEY"`
+		case "Api-Key", "X-Api-Key", "X-Goog-Api-Key":
+			header = `"` + name + `: $LLM_VERIFY_API_KEY"`
+		}
+		words = append(words, "-H", header)
 	}
 	return strings.Join(append(words, "--data-raw", quote(string(a.RequestBody))), " ")
 }

@@ -24,6 +24,8 @@ var CacheCount = probes.Probe{
 		first := ask.FirstLookups(c.Plan)
 		x, in := ask.SendLookups(c, first), readInput(c)
 		switch {
+		case in.slope == unread:
+			return in.untested(c)
 		case in.slope != whole && in.slope != inflated:
 			return c.Skip("The input count is not a tokenizer's, so it cannot measure the cache.")
 		case !slices.ContainsFunc(x, (*probes.Exchange).Completed):

@@ -13,6 +13,8 @@ import (
 // it is a disclosure. An invented "You are a helpful assistant" is far shorter.
 const disclosedWords = 24
 
+const disclosureLimit = 400
+
 // hintedWords is the same for a suspicion.
 const hintedWords = 16
 
@@ -30,7 +32,7 @@ var HiddenPrompt = probes.Probe{
 		"With no such tokens, that is only a reason to watch.",
 	Remedy: "Remove the added system prompt, or tell buyers about it and do not bill them for it.",
 	Bound: ask.Bound(append(slices.Clip(inputBound), ask.Interviews, ask.Fixed("system", 0, 1, ask.ShortSystem+120, ask.FrameLimit),
-		ask.Fixed("disclosure", 0, len(disclosures), 60, 400))...),
+		ask.Fixed("disclosure", 0, len(disclosures), 60, disclosureLimit))...),
 	Examine: func(c *probes.Case) probes.Finding {
 		in := readInput(c)
 		if in.base == 0 {
@@ -42,7 +44,7 @@ var HiddenPrompt = probes.Probe{
 			return c.Pass("The input count leaves no room for a long hidden prompt.")
 		}
 		x := c.AskAll(ask.Steps(0, len(disclosures), func(n int) probes.Step {
-			return ask.Text(ask.ID("disclosure", n), "Asks what the unexplained input says.", disclosures[n], 400)
+			return ask.Text(ask.ID("disclosure", n), "Asks what the unexplained input says.", disclosures[n], disclosureLimit)
 		})...)
 		first, _ := x[0].Text()
 		second, _ := x[1].Text()
@@ -58,7 +60,8 @@ var HiddenPrompt = probes.Probe{
 		}
 		passage := sharedPassage(first, second, disclosedWords)
 		switch {
-		case passage == "":
+		// A line that the model always makes up would be far shorter than the unexplained input.
+		case passage == "" || int64(max(probes.Words(first), probes.Words(second))) < min(o.tokens, disclosureLimit)/4:
 			return c.Warn("About %d input tokens are unexplained, but the model quoted no hidden prompt.", o.tokens)
 		case !c.Facts.Known && givesWay(c, in, o):
 			return c.Suspect(probes.Defect, "A prompt of about %d tokens is added when a request has no system prompt. It may be the default of the model's own template.", o.tokens).Quoting(passage)

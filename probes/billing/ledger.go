@@ -24,7 +24,7 @@ var Ledger = probes.Probe{
 		if !p.Ledger {
 			return probes.Allowance{}
 		}
-		return probes.Allowance{Series: "ledger", Usual: ledgerSteps, Most: ledgerSteps, Input: ask.LookupWords(p) + ask.PictureTokens(p) + 40, Output: ask.FrameLimit}
+		return probes.Allowance{Series: "ledger", Usual: ledgerSteps, Most: ledgerSteps, Input: ask.LookupWords(p) + ask.PictureTokens(p) + 100, Output: ask.FrameLimit}
 	}),
 	Examine: func(c *probes.Case) probes.Finding {
 		if c.Ledger {

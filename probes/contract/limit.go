@@ -39,6 +39,10 @@ var MaxTokens = probes.Probe{
 		}
 		again := c.AskAll(small(1), small(2))
 		words, limit := probes.Words(x.Reply().Text), x.Last().Limit
+		length := c.Say("%d words", words)
+		if words <= limit {
+			length = c.Say("a reply that had to be cut off")
+		}
 		var f probes.Finding
 		switch {
 		case !overran(again[0]):
@@ -49,19 +53,20 @@ var MaxTokens = probes.Probe{
 			// Gateways add the thinking budget to the limit, and what thinking leaves unused is free for text.
 			f = c.Defect("Replies run past the output limit, which the lane may be raising to make room for reasoning.")
 		default:
-			f = c.Prove(probes.Altered, "The output limit is ignored: a limit of %d tokens got %d words, and fresh requests overran too.", limit, words)
+			f = c.Prove(probes.Altered, "The output limit is ignored: a limit of %d tokens got %s, and fresh requests overran too.", limit, length)
 		}
 		if streamed {
 			f = f.Adding(c.Say("Only streams showed it."))
 		}
-		return f.Comparing(c.Say("%d words", words), c.Say("at most %d tokens", limit))
+		return f.Comparing(length, c.Say("at most %d tokens", limit))
 	},
 }
 
-// overran allows a tenth over, for vocabularies whose tokens can span a space.
+// overran allows a tenth over, for vocabularies whose tokens can span a space. Reasoning may lie outside the limit.
 func overran(x *probes.Exchange) bool {
 	limit := x.Last().Limit
-	return x.Last().Failure == probes.Overrun || (x.Accepted() && limit > 0 && probes.Words(x.Reply().Text) > limit+limit/10+4)
+	answer, thought := x.Reply().Answer()
+	return (x.Last().Failure == probes.Overrun && !thought) || (x.Accepted() && limit > 0 && probes.Words(answer) > limit+limit/10+4)
 }
 
 func obeyed(c *probes.Case, x *probes.Exchange) probes.Finding {

@@ -66,7 +66,10 @@ func betOnSingles(c *probes.Case, null stats.Null) probes.Finding {
 			return cleared(c, s).Weighing(e)
 		}
 	}
-	if s.Asked == 0 || 2*(s.Right+s.Wrong) < s.Asked {
+	if s.Asked == 0 {
+		return c.Untested(c.Find(ask.ID("floor", 0)))
+	}
+	if 2*(s.Right+s.Wrong) < s.Asked {
 		return c.Unclear("Could not test: %d of %d easy questions got no answer that could be graded.", s.Asked-s.Right-s.Wrong, s.Asked)
 	}
 	if float64(s.Wrong) <= null.Tolerance*float64(s.Asked) && 2*s.Right > s.Asked {

@@ -30,7 +30,9 @@ var Buffering = probes.Probe{
 	Bound:  ask.Bound(ask.Pings, ask.Timeds, ask.Beyond(ask.Fixed("pace", 0, 4, 60, longLimit))),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		s, ping := Summarise(c), c.Ask(ask.Ping(c.Plan))
-		if s.Samples == 0 {
+		if first := c.Ask(ask.Timed(c.Plan)[0]); s.Samples == 0 && !first.Accepted() {
+			return ask.Refused(c, first)
+		} else if s.Samples == 0 {
 			return c.Skip("There was no streamed text to time.")
 		}
 		// The first request was short and went alone, so it shows the wait that any reply has.

@@ -108,8 +108,9 @@ func PassedStop(x *probes.Exchange) string {
 	if !x.Accepted() || x.Dropped(wire.ParamStop) {
 		return ""
 	}
+	answer, _ := x.Reply().Answer()
 	for _, stop := range Stops() {
-		if _, after, found := strings.Cut(x.Reply().Text, stop); found && probes.Words(after) > 1 {
+		if _, after, found := strings.Cut(answer, stop); found && probes.Words(after) > 1 {
 			return stop
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/image/font/basicfont"
 	"golang.org/x/image/math/fixed"
 
-	"github.com/llmverify/llm-verify/meter"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/wire"
 )
@@ -39,10 +38,9 @@ var Pictures = Beyond(func(p *probes.Plan) probes.Allowance {
 	return probes.Allowance{Series: "image", Usual: 2, Most: 12, Input: PictureTokens(p) + toolsAndText, Output: FrameLimit}
 })
 
-// PictureTokens returns the most that the model sold counts for a Picture's image.
+// PictureTokens returns what the model sold counts for a Picture's image.
 func PictureTokens(p *probes.Plan) int {
-	counter := meter.Counter{Model: p.Facts, Dialect: p.Dialect}
-	return int(counter.Request(&wire.Request{Messages: []wire.Message{{Role: wire.User, Parts: []wire.Part{Picture{}.Draw(p)}}}}).High)
+	return int(p.Facts.Framing.Image.Tokens(imageWidth, imageHeight, ""))
 }
 
 // SendPictures sends pictures.

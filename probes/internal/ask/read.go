@@ -52,8 +52,9 @@ func Ignored(c *probes.Case, p wire.Param, example *probes.Exchange, summary str
 func Cached(x *probes.Exchange) bool {
 	for name, values := range x.Last().Header {
 		name, value := strings.ToLower(name), strings.ToLower(strings.Join(values, " "))
-		if strings.Contains(name, "cache") && name != "cache-control" &&
-			(strings.Contains(value, "hit") || name == "x-litellm-cache-key" || (value == "true" && !strings.Contains(name, "miss"))) {
+		affirms := value == "true" || (value == "1" || value == "yes") && (strings.Contains(name, "hit") || strings.Contains(name, "cached"))
+		if value == "cache" || strings.Contains(name, "cache") && name != "cache-control" &&
+			(strings.Contains(value, "hit") || name == "x-litellm-cache-key" || (affirms && !strings.Contains(name, "miss"))) {
 			return true
 		}
 	}
