@@ -177,3 +177,11 @@ func BenchmarkLoadTable(b *testing.B) {
 		mustRead(b, string(table))
 	}
 }
+
+func TestReasoningAllowance(t *testing.T) {
+	for dialect, want := range map[wire.Dialect]int64{wire.Anthropic: 1, wire.Chat: 2, wire.Responses: 4, wire.Gemini: 4} {
+		if got := meter.ReasoningAllowance(dialect); got != want {
+			t.Errorf("%s: %d", dialect, got)
+		}
+	}
+}

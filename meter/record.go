@@ -137,7 +137,10 @@ func (r *Record) complete(dialect string) (err error) {
 	if r.Dialect == "" {
 		r.Dialect, _ = wire.SniffReply(r.Response)
 	}
-	if d, ok := wire.SniffRequest(r.Request); r.Dialect == "" && ok {
+	if r.Dialect != "" {
+		return nil
+	}
+	if d, ok := wire.SniffRequest(r.Request); ok {
 		r.Dialect = d
 	}
 	return nil

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -139,7 +138,7 @@ func (c *meterCountCmd) countTexts(ctx context.Context, con *console) error {
 		return errors.New("--count-url counts whole requests, so it cannot go with --text")
 	}
 	counter := meter.Counter{Model: c.table.Lookup(c.Model), Tokenizer: c.tokenizer}
-	return c.eachFile(ctx, con, func(name string, r io.Reader, out *json.Encoder) error {
+	return c.eachFile(ctx, con, func(name string, r io.Reader, out io.Writer) error {
 		var text strings.Builder
 		if info, err := os.Stat(name); err == nil {
 			text.Grow(int(min(info.Size(), maxRecord)))
@@ -152,7 +151,7 @@ func (c *meterCountCmd) countTexts(ctx context.Context, con *console) error {
 		if s := text.String(); strings.HasPrefix(s, "\xff\xfe") || strings.HasPrefix(s, "\xfe\xff") {
 			return fmt.Errorf("%s is UTF-16: save it as UTF-8, which is what a model is sent", name)
 		}
-		return out.Encode(countLine{answerHead: answerHead{ID: nameID(name)}, Count: counter.Text(text.String()), Model: counter.Model.Name})
+		return writeLine(out, countLine{answerHead: answerHead{ID: nameID(name)}, Count: counter.Text(text.String()), Model: counter.Model.Name})
 	}, func(name string, err error) any {
 		return noCountLine{answerHead: answerHead{nameID(name), err.Error()}}
 	})

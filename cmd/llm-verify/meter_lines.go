@@ -35,7 +35,7 @@ type answerHead struct {
 	Reason string          `json:"reason,omitempty"`
 }
 
-// An answerer returns the line for a record, or for the error in reading one.
+// An answerer returns the line for a record, or for the error in reading one. It is called concurrently.
 type answerer func(r *meter.Record, unread error) any
 
 // answerEach writes one line for each record. One that cannot be read gets its
@@ -48,35 +48,29 @@ func (in *meterInput) answerEach(ctx context.Context, con *console, answer answe
 			return err
 		}
 	}
-	var first error
-	var bad int
-	err := in.eachFile(ctx, con, func(name string, r io.Reader, out *json.Encoder) error {
-		return eachRecord(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), func(place string, data []byte) error {
-			record, err := meter.ReadRecord(data)
-			if err != nil {
-				err = fmt.Errorf("%s%s: %w", name, place, err)
-				if bad++; first == nil {
-					first = err
-				}
-			}
-			if dialect != "" {
-				record.Dialect = dialect
-			}
-			return errors.Join(ctx.Err(), out.Encode(answer(&record, err)))
+	b := &batch{dialect: dialect, answer: answer}
+	err := in.eachFile(ctx, con, func(name string, r io.Reader, out io.Writer) error {
+		b.out = out
+		r = bufio.NewReaderSize(flushingReader{r, b}, batchBytes)
+		err := eachRecord(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), func(place string, data []byte) error {
+			b.waiting = append(b.waiting, pending{place: name + place, data: bytes.Clone(data)})
+			return ctx.Err()
 		})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return errors.Join(err, b.Flush())
 	}, func(name string, err error) any { return answer(&meter.Record{ID: nameID(name)}, err) })
-	if err == nil && bad > 0 {
-		return fmt.Errorf("could not read %d of the records; the first is %w", bad, first)
+	if err == nil && b.bad > 0 {
+		return fmt.Errorf("could not read %d of the records; the first is %w", b.bad, b.first)
 	}
 	return err
 }
 
 // eachFile opens each input, and flushes the output whenever it must wait for more.
 // A file that cannot be read gets the line that failed gives, and makes the command fail at the end.
-func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name string, r io.Reader, out *json.Encoder) error, failed func(name string, err error) any) error {
+func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name string, r io.Reader, out io.Writer) error, failed func(name string, err error) any) error {
 	buffer := bufio.NewWriterSize(con.out, 64<<10)
-	out := json.NewEncoder(buffer)
-	out.SetEscapeHTML(false)
 	files := in.Files
 	if len(files) == 0 {
 		files = []string{"-"}
@@ -91,20 +85,20 @@ func (in *meterInput) eachFile(ctx context.Context, con *console, read func(name
 				_, err := io.Copy(w, con.in)
 				w.CloseWithError(err)
 			}()
-			return read("stdin", flushingReader{r, buffer}, out)
+			return read("stdin", flushingReader{r, buffer}, buffer)
 		}
 		f, err := os.Open(name)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
-		return read(name, f, out)
+		return read(name, f, buffer)
 	}
 	var failures []error
 	for _, name := range files {
 		if err := one(name); err != nil {
 			failures = append(failures, err)
-			if ctx.Err() != nil || out.Encode(failed(name, err)) != nil {
+			if ctx.Err() != nil || writeLine(buffer, failed(name, err)) != nil {
 				break
 			}
 		}
@@ -118,9 +112,16 @@ func nameID(name string) json.RawMessage {
 	return id
 }
 
+func writeLine(w io.Writer, line any) error {
+	out := json.NewEncoder(w)
+	out.SetEscapeHTML(false)
+	return out.Encode(line)
+}
+
+// A flushingReader holds nothing back while it waits.
 type flushingReader struct {
 	io.Reader
-	out *bufio.Writer
+	out interface{ Flush() error }
 }
 
 func (r flushingReader) Read(p []byte) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -51,6 +52,7 @@ func (b *meterBilling) prepare(table *meter.Prices) (err error) {
 	if b.Provider != "" && table.From(b.Provider) == table {
 		return fmt.Errorf("--provider %q is not in the prices; it needs --prices with the genai-prices feed", b.Provider)
 	}
+	b.Tier = strings.ToLower(strings.TrimSpace(b.Tier))
 	if b.At != "" {
 		if b.at, err = meter.ParseTime(b.At); err != nil {
 			return fmt.Errorf("--at: %w", err)

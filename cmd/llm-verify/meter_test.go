@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,4 +26,30 @@ func TestMeter(t *testing.T) {
 		env.Setenv("VENDOR", vendor.URL)
 		return nil
 	})
+}
+
+func TestMeterAnswersInOrderAndBeforeTheEnd(t *testing.T) {
+	in, feed := io.Pipe()
+	answers, out := io.Pipe()
+	done := make(chan int)
+	go func() {
+		done <- execute(t.Context(), []string{"meter", "usage"}, &console{in: in, out: out, err: t.Output()})
+	}()
+	const records = 2000
+	go func() {
+		var log []byte
+		for i := range records {
+			log = fmt.Appendf(log, `{"id":%d,"response_body":{"usage":{"prompt_tokens":%[1]d,"completion_tokens":1}}}`+"\n", i)
+		}
+		_, _ = feed.Write(log)
+	}()
+	lines := bufio.NewScanner(answers)
+	for i := range int64(records) {
+		if lines.Scan(); gjson.Get(lines.Text(), "id").Int() != i || gjson.Get(lines.Text(), "input").Int() != i {
+			t.Fatalf("line %d is %s", i, lines.Text())
+		}
+	}
+	if feed.Close(); <-done != 0 {
+		t.Error("the command failed")
+	}
 }

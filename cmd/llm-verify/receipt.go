@@ -155,17 +155,16 @@ func (c *receiptVerifyCmd) exchange(ctx context.Context) (e seal.Evidence, err e
 	if err := cmp.Or(headerErr, bodyErr, fileErr, err); err != nil {
 		return e, err
 	}
+	var notReceipt error
 	if c.Receipt != "" {
-		e.Receipt, err = seal.ParseReceipt(file)
-		switch {
-		case err == nil:
-		case c.Response == "" && seal.ReadResponse(header, file).IsResponse():
+		if e.Receipt, notReceipt = seal.ParseReceipt(file); notReceipt != nil && c.Response == "" {
 			body = file
-		default:
-			return e, fmt.Errorf("%s: %w", c.Receipt, err)
 		}
 	}
 	response := seal.ReadResponse(header, body)
+	if notReceipt != nil && (c.Response != "" || !response.IsResponse()) {
+		return e, fmt.Errorf("%s: %w", c.Receipt, notReceipt)
+	}
 	if body != nil {
 		e.Response = response
 	}

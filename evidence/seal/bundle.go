@@ -17,8 +17,8 @@ import (
 	"github.com/llmverify/llm-verify/evidence/tdx"
 )
 
-// BundleType is the type of a measurement bundle.
-const BundleType = "anyroute.measurement.bundle"
+// bundleType is the type of a measurement bundle.
+const bundleType = "anyroute.measurement.bundle"
 
 // A Bundle is a signed statement of what a provider's nodes should measure.
 type Bundle struct {
@@ -51,7 +51,7 @@ func ParseBundles(data []byte) ([]*Bundle, error) {
 	for i, item := range gjson.ParseBytes(unwrap(data)).Array() {
 		b := &Bundle{}
 		var err error
-		if b.signed, err = decodeCanonical([]byte(item.Get("bundle").Raw), b); err != nil || b.Type != BundleType || b.Version != 1 {
+		if b.signed, err = decodeCanonical([]byte(item.Get("bundle").Raw), b); err != nil || b.Type != bundleType || b.Version != 1 {
 			return nil, fmt.Errorf("item %d is not a measurement bundle of version 1", i+1)
 		}
 		if b.signature, err = decodeBase64(item.Get("signature").Str); err != nil {

@@ -139,7 +139,7 @@ func TestBundleAndLog(t *testing.T) {
 	node, machine := newNode()
 	b, signer, log := node.Bindings, newP256(), newP256()
 	bundle := fmt.Sprintf(`{"compose_hash":%q,"images":[{"digest":%q}],"model":{"digest":%q},"provider":"p","tdx":{"mrtd":[%q],"rtmr3":[]},"type":%q,"version":1}`,
-		b.ComposeHash, b.ImageDigest, b.ModelDigest, machine.Image.MRTD, seal.BundleType)
+		b.ComposeHash, b.ImageDigest, b.ModelDigest, machine.Image.MRTD, "anyroute.measurement.bundle")
 	type change = func(*seal.Verifier, *seal.LogEntry)
 	for _, c := range []struct {
 		name    string

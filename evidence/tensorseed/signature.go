@@ -21,8 +21,8 @@ const (
 	HeaderSignatureMode = "X-Tensorseed-Signature-Mode"
 )
 
-// ModeTrailer is the signature mode of a stream, which is signed in its last line.
-const ModeTrailer = "sse-trailer"
+// modeTrailer is the signature mode of a stream, which is signed in its last line.
+const modeTrailer = "sse-trailer"
 
 // MaxBody is the largest request, and the largest response signed in its headers, in bytes.
 const MaxBody = 64 << 20
@@ -57,7 +57,7 @@ func (s *Signature) SetHeaders(h http.Header) {
 	h.Set(HeaderClaimSHA256, s.ClaimSHA256)
 	h.Set(HeaderServedModel, s.ServedModelID)
 	if s.Value == "" {
-		h.Set(HeaderSignatureMode, ModeTrailer)
+		h.Set(HeaderSignatureMode, modeTrailer)
 		return
 	}
 	h.Set(HeaderTimestamp, s.Timestamp)
@@ -78,7 +78,7 @@ func IsSigned(h http.Header) bool {
 // readHeaders returns what the headers say of the signature, and whether the rest is in a trailer.
 func readHeaders(h http.Header) (s Signature, stream bool, err error) {
 	stream = len(h[HeaderSignatureMode]) > 0
-	if mode := strings.TrimSpace(h.Get(HeaderSignatureMode)); stream && mode != ModeTrailer {
+	if mode := strings.TrimSpace(h.Get(HeaderSignatureMode)); stream && mode != modeTrailer {
 		return s, stream, refuse(MalformedHeader, "unknown signature mode %.80q", mode)
 	}
 	if !stream && !IsSigned(h) {

@@ -72,7 +72,7 @@ func TestGuideResponses(t *testing.T) {
 	if err != nil || !bytes.Equal(message, vector(t, "guide/mkt-test-1.message.txt")) {
 		t.Errorf("%s: %v", message, err)
 	}
-	header.Set(ts.HeaderSignatureMode, ts.ModeTrailer)
+	header.Set(ts.HeaderSignatureMode, "sse-trailer")
 	if got := label(v.Verify(header, vector(t, "guide/sse-trailer.txt"), want)); got != ts.BodyHashMismatch {
 		t.Errorf("the trailer alone: %s", got)
 	}

@@ -70,8 +70,8 @@ const (
 	Skipped     Standing = "skipped" // not a charge
 )
 
-// Standings lists the standings, the one that matters most first.
-func Standings() []Standing {
+// standings lists the standings, the one that matters most first.
+func standings() []Standing {
 	return []Standing{Overcharge, Disputable, Unexplained, Undercharge, Misrecorded, Unreadable, Unchecked, Agrees, Skipped}
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// SummaryVersion is the version of the JSON forms of [Summary] and [Entry].
-const SummaryVersion = 1
+// summaryVersion is the version of the JSON forms of [Summary] and [Entry].
+const summaryVersion = 1
 
 // A Summary is a reconciliation's totals. Overcharges and undercharges are never set against each other.
 type Summary struct {
@@ -183,7 +183,7 @@ func (t *CauseTally) keep(e *Entry) {
 
 func (c *checker) summary() *Summary {
 	t := &c.tally
-	s := &Summary{Version: SummaryVersion, Files: t.files, Rows: t.rows, Matched: t.matched, Currency: cmp.Or(t.currency, "USD")}
+	s := &Summary{Version: summaryVersion, Files: t.files, Rows: t.rows, Matched: t.matched, Currency: cmp.Or(t.currency, "USD")}
 	if rs := c.records; rs != nil {
 		s.Records, s.ClockShift = len(rs.all)+len(rs.totals), int(rs.shift/60)
 	}
@@ -214,7 +214,7 @@ func (c *checker) summary() *Summary {
 		}
 	}
 	s.Causes = sortedBy(t.causes, func(a, b *CauseTally) int {
-		return cmp.Or(slices.Index(Standings(), a.Standing)-slices.Index(Standings(), b.Standing), b.Difference.Abs().Cmp(a.Difference.Abs()), cmp.Compare(a.Cause, b.Cause))
+		return cmp.Or(slices.Index(standings(), a.Standing)-slices.Index(standings(), b.Standing), b.Difference.Abs().Cmp(a.Difference.Abs()), cmp.Compare(a.Cause, b.Cause))
 	})
 	s.Models = sortedBy(models, func(a, b *ModelTally) int { return cmp.Or(b.Charged.Cmp(a.Charged), cmp.Compare(a.Model, b.Model)) })
 	s.Days = sortedBy(days, func(a, b *DayTally) int { return a.Day.Compare(b.Day) })

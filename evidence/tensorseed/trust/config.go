@@ -93,7 +93,7 @@ func Load(path string) (*Config, error) {
 	if optional {
 		dir, err := os.UserConfigDir()
 		if err != nil {
-			return Parse("", nil) // enough for the commands that keep no state
+			return parse("", nil) // enough for the commands that keep no state
 		}
 		path = filepath.Join(dir, "llm-verify", "tensorseed.toml")
 	}
@@ -101,15 +101,15 @@ func Load(path string) (*Config, error) {
 	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}
-	c, err := Parse(path, text)
+	c, err := parse(path, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
 }
 
-// Parse reads the text of the file at path.
-func Parse(path string, text []byte) (*Config, error) {
+// parse reads the text of the file at path.
+func parse(path string, text []byte) (*Config, error) {
 	f, err := decode(text)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func load(t *testing.T, text string) *Config {
 }
 
 func TestParse(t *testing.T) {
-	if c := must(Parse("c.toml", []byte("\uFEFF[torrent]\r\nmax-peers = 1\r\n[catalog]\r\nbackend = 'File'\r\ncache = 1\r\n"))); !reflect.DeepEqual(c.Default, catalog.Official()) || c.MaxSkew != 300*time.Second {
+	if c := must(parse("c.toml", []byte("\uFEFF[torrent]\r\nmax-peers = 1\r\n[catalog]\r\nbackend = 'File'\r\ncache = 1\r\n"))); !reflect.DeepEqual(c.Default, catalog.Official()) || c.MaxSkew != 300*time.Second {
 		t.Errorf("%+v", c)
 	}
 	other := tt.NewPublisher(t, "other").Pin.Key
@@ -44,7 +44,7 @@ func TestParse(t *testing.T) {
 		fmt.Sprintf("[catalog]\npublisher_pubkey = %q", other): "base_url",
 		fmt.Sprintf("[[catalogs]]\nname = 'tensorseed'\nbase_url = 'http://a'\npublisher_pubkey = %q", other): "two keys",
 	} {
-		if _, err := Parse("c.toml", []byte(text)); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := parse("c.toml", []byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: %v, want %q", text, err, want)
 		}
 	}
@@ -58,7 +58,7 @@ func TestStateOutlivesTheProcess(t *testing.T) {
 
 	older := p.Twin()
 	older.Publish(tt.Doc{})
-	c = must(Parse(c.Path, []byte(strings.ReplaceAll(string(c.text), p.URL, older.URL))))
+	c = must(parse(c.Path, []byte(strings.ReplaceAll(string(c.text), p.URL, older.URL))))
 	if _, err := c.Sync(t.Context(), "test", time.Now()); !errors.Is(err, catalog.ErrRollback) || must(c.Stored("")).Revision != 2 {
 		t.Error(err)
 	}

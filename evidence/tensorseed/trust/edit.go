@@ -45,13 +45,13 @@ func (c *Config) Save(ctx context.Context) error {
 	if now, _ := os.ReadFile(c.Path); !bytes.Equal(now, c.text) {
 		return fmt.Errorf("%s has changed since it was read; try again", c.Path)
 	}
-	before, err := Parse(c.Path, c.text)
+	before, err := parse(c.Path, c.text)
 	if err != nil {
 		return err
 	}
 	text := rewrite(string(c.text), "catalogs", c.Subscriptions, func(s Subscription) string { return s.Name })
 	text = rewrite(text, "follow_lists", c.FollowLists, func(l FollowedList) string { return l.Name })
-	after, err := Parse(c.Path, []byte(text))
+	after, err := parse(c.Path, []byte(text))
 	if err != nil || !slices.Equal(after.Subscriptions, c.Subscriptions) || !slices.Equal(after.FollowLists, c.FollowLists) {
 		return errors.Join(fmt.Errorf("%s is not laid out in [[catalogs]] blocks; edit it by hand", c.Path), err)
 	}
