@@ -66,3 +66,10 @@ func TestALostCountIsNoOvercharge(t *testing.T) {
 		}
 	}
 }
+
+func TestUncountedCacheWritesBreakNoContract(t *testing.T) {
+	got, _ := reconcile(t, table("model,uncached,cache_read,output,cost\nclaude-haiku-4-5,10,1000,100,0.00686125"), Options{Agreed: true})
+	if want := "unexplained not_itemised 0.00686125/0.00061"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

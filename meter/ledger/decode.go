@@ -317,6 +317,7 @@ func (d *decoder) usage(r *Row) {
 	r.Usage, _ = meter.ReadUsage(&reply)
 	r.Usage.Requests, r.Images, r.ToolPrompt = d.count(fRequests), u.InputModes.Image.N, u.ToolPrompt.N
 	r.note(ShowsWrites, d.present[fCacheWrite] || d.present[fWrite5m])
+	r.note(NoCacheCount, apart && !r.has(ShowsWrites) && strings.Contains(strings.ToLower(r.Model), "claude"))
 	r.note(ShowsHours, d.present[fWrite1h] || d.present[fWrite5m])
 	r.note(ShowsTier, c[fTier] != "")
 	// Anthropic writes "≤ 200k" or "0-200k", and "> 200k" or "200k - 1M".

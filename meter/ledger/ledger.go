@@ -112,7 +112,7 @@ const (
 	Streamed
 	// Refused marks a failure that came with an HTTP error.
 	Refused
-	// NoCacheCount says that the ledger has no column for cache reads.
+	// NoCacheCount says that the ledger has no column for cache reads, or for writes that its prompt leaves out.
 	NoCacheCount
 	// MayOmitReasoning says that nothing shows the output to include the reasoning.
 	MayOmitReasoning
