@@ -1,6 +1,7 @@
 package llmverify_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log"
@@ -11,6 +12,7 @@ import (
 	"github.com/llmverify/llm-verify/internal/sim"
 	"github.com/llmverify/llm-verify/probes"
 	"github.com/llmverify/llm-verify/probes/suite"
+	"github.com/llmverify/llm-verify/report"
 	"github.com/llmverify/llm-verify/wire"
 )
 
@@ -80,6 +82,43 @@ func ExampleEnrol() {
 	}
 	fmt.Println(r.Verdict.Outcome, r.Verdict.Faults)
 	// Output: fail [substitution]
+}
+
+func ExampleCompare() {
+	c := llmverify.Comparison{Seed: new(uint64(1))}
+	for i, transport := range []http.RoundTripper{supplier(), supplier("swap"), supplier()} {
+		c.Lanes = append(c.Lanes, llmverify.Entry{
+			Name:   fmt.Sprint("supplier-", i),
+			Config: llmverify.Config{Lane: lane, Transport: transport, Depth: probes.Fast},
+		})
+	}
+	result, err := llmverify.Compare(context.Background(), c)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Models[0].Groups)
+	// Output: [[supplier-0 supplier-2] [supplier-1]]
+}
+
+func ExampleReplay() {
+	r, err := llmverify.Audit(context.Background(), llmverify.Config{Lane: lane, Transport: supplier("pad-input=1.05"), Seed: new(uint64(1))})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var page bytes.Buffer
+	if err := r.WriteHTML(&page); err != nil {
+		log.Fatal(err)
+	}
+	stored, err := report.Read(&page)
+	if err != nil {
+		log.Fatal(err)
+	}
+	again, err := llmverify.Replay(stored, llmverify.Config{}) // sends nothing
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(again.Verdict.Outcome, again.Verdict.Faults)
+	// Output: fail [overcharge]
 }
 
 func ExampleStart() {

@@ -96,6 +96,9 @@ func TestDilutionIsEstimated(t *testing.T) {
 	f := must(t, openReference)
 	onFakeClock(t, "30%", func(t *testing.T) {
 		r := audit(t, against(t, f, 1, "dilute=0.3"))
+		if d := r.Reference.Diverted; d != nil && (d.High < 1) != strings.Contains(r.Verdict.Reason, "went to another model") {
+			t.Errorf("diverted %+v; %s", d, explain(r))
+		}
 		if d := r.Reference.Diverted; !substituted(r) || d == nil || d.Low > 0.3 || d.High < 0.3 {
 			t.Errorf("diverted %+v; %s", d, explain(r))
 		}

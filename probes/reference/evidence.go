@@ -221,8 +221,11 @@ type Past struct {
 const longestHistory = 24
 
 // With returns the history with one more run. A run in which the lane differed for some
-// other reason than its model adds nothing but its graded questions.
+// other reason than its model adds nothing but its graded questions. Nil evidence, from a run that never reached the reference, adds nothing.
 func (h History) With(ev *Evidence) History {
+	if ev == nil {
+		return h
+	}
 	run := map[string]Past{}
 	for _, s := range ev.Streams {
 		if t := ev.against(s, len(ev.Asked)); t.N() > 0 && !strings.Contains(s.Name, "/") && ev.accuses(s) {

@@ -67,8 +67,8 @@ func (ev *Evidence) excuseOf(s *Stream, b Bet) Excuse {
 	return b.Excuse
 }
 
-// excuse returns the one that the most differing replies have, or "" if as many have none.
-func (ev *Evidence) excuse() (most Excuse) {
+// excuses counts the differing replies by their excuse.
+func (ev *Evidence) excuses() map[Excuse]int {
 	counts := map[Excuse]int{}
 	for _, s := range ev.Streams {
 		for _, b := range s.Bets {
@@ -77,6 +77,12 @@ func (ev *Evidence) excuse() (most Excuse) {
 			}
 		}
 	}
+	return counts
+}
+
+// excuse returns the one that the most differing replies have, or "" if as many have none.
+func (ev *Evidence) excuse() (most Excuse) {
+	counts := ev.excuses()
 	for _, e := range []Excuse{OtherInput, Reasoning} {
 		if counts[e] > counts[most] {
 			most = e

@@ -116,7 +116,7 @@ func conclude(c *probes.Case, ev *Evidence, s *Summary, e float64) probes.Findin
 		f := c.Accuse(probes.Substitution, e, "The lane does not answer as the reference does: %d of %d replies were outside its range. An honest lane reaches this evidence less than once in %.0f runs.",
 			s.Differed, s.Asked, math.Floor(min(e, 1e9)))
 		if d := s.Diverted; d != nil && d.High < 1 {
-			f = f.Adding(c.Say("About %.0f%% of requests went to another model (from %.0f%% to %.0f%%).", 100*d.Share, 100*d.Low, 100*d.High))
+			f.Summary += " " + c.Say("About %.0f%% of requests went to another model (from %.0f%% to %.0f%%).", 100*d.Share, 100*d.Low, 100*d.High)
 		}
 		if ev.OtherVocabulary {
 			f = f.Adding(c.Say("The output limit cuts its replies where the reference's vocabulary would not, which no added prompt explains."))

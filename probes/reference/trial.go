@@ -163,7 +163,7 @@ func (t *trial) turn(at int) bettor {
 func (t *trial) settled(f *File) bool {
 	n, threshold := len(t.Asked), 1/t.Level
 	graded := func() bool { return t.e(n, func(s *Stream) bool { return s.Name == Fresh }) >= threshold }
-	if !t.cut && !t.Better && t.differs() >= threshold && t.e(n, t.accuses) < threshold && t.excuse() == OtherInput {
+	if !t.cut && !t.Better && t.differs() >= watchAt && t.e(n, t.accuses) < threshold && t.excuses()[OtherInput] > 0 {
 		t.cut, t.OtherVocabulary = true, t.otherVocabulary(f.Slopes)
 	}
 	if t.live && t.openings != nil && t.e(n, t.accuses) >= threshold && !graded() {
