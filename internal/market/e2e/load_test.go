@@ -95,16 +95,43 @@ func (b bench) each(n, atOnce int, call func(i int) (route string, in any)) {
 	markettest.Check(b.t, g.Wait())
 }
 
-func (b bench) latency(what, route string) {
-	var took []time.Duration
-	cpu := b.metric("process_cpu_seconds_total")
-	for range 200 {
+// timed returns how long calls took, in order: 200 of them, or as many as fit in a time and at least three.
+func timed(within time.Duration, call func(i int)) (took []time.Duration) {
+	for end := time.Now().Add(within); len(took) < 200 && (len(took) < 3 || time.Now().Before(end)); {
 		began := time.Now()
-		markettest.Get(b.Do(b.t.Context(), route, nil, nil))(b.t)
+		call(len(took))
 		took = append(took, time.Since(began).Round(10*time.Microsecond))
 	}
 	slices.Sort(took)
+	return took
+}
+
+func (b bench) latency(what, route string) {
+	cpu := b.metric("process_cpu_seconds_total")
+	took := timed(time.Hour, func(int) { markettest.Get(b.Do(b.t.Context(), route, nil, nil))(b.t) })
 	b.t.Logf("%s: median %s, 99th percentile %s, at %.1f ms of CPU each", what, took[100], took[197], (b.metric("process_cpu_seconds_total")-cpu)*1000/200)
+}
+
+// finished waits until so many runs of a kind have a verdict.
+func (b bench) finished(kind string, n int) {
+	markettest.Await(b.t, func() string {
+		if done := b.metric(`llm_verify_runs_total{kind="` + kind); done < float64(n) {
+			return fmt.Sprint(done, " runs have finished")
+		}
+		return ""
+	})
+}
+
+// surveyed has the model surveyed, and waits until that has counted so many lanes.
+func (b bench) surveyed(lanes int) {
+	route := " /v1/models/" + sim.DefaultModel
+	markettest.Get(b.Do(b.t.Context(), "PUT"+route, market.ModelSettings{}, nil))(b.t)
+	markettest.Await(b.t, func() string {
+		if m := markettest.Get(markettest.Call[market.Model](b.t.Context(), b.Client, "GET"+route, nil))(b.t); m.Lanes < lanes {
+			return "no survey"
+		}
+		return ""
+	})
 }
 
 func load(t *testing.T, database string) {
@@ -115,36 +142,22 @@ func load(t *testing.T, database string) {
 		Lane: llmverify.Lane{URL: "http://vendor.invalid/v1", Model: sim.DefaultModel}, Transport: vendor.Transport(),
 	}, llmverify.Enrolment{Requests: 600}))(t)
 	markettest.Get(b.Do(ctx, "PUT /v1/models/"+sim.DefaultModel+"/reference", reference, nil))(t)
-	finished := func(kind string, n int) {
-		markettest.Await(t, func() string {
-			if done := b.metric(`llm_verify_runs_total{kind="` + kind); done < float64(n) {
-				return fmt.Sprint(done, " runs have finished")
-			}
-			return ""
-		})
-	}
 
 	b.rate("requests of gates", "llm_verify_probe_requests_total", func() {
 		b.each(gated, 4, func(i int) (string, any) { return "POST /v1/lanes", offer(i) })
-		finished("gate", gated)
+		b.finished("gate", gated)
 	})
 	time.Sleep(6 * time.Second) // for the survey
 	db := markettest.Get(store.Open(ctx, database))(t)
 	defer db.Close()
 	copyLanes(t, db, gated, lanes-sampled, func() time.Time { return time.Now().Add(rand.N(7 * 24 * time.Hour)) })
-	b.each(1, 1, func(int) (string, any) { return "PUT /v1/models/" + sim.DefaultModel, market.ModelSettings{} })
-	markettest.Await(t, func() string { // so that the peak holds a survey of them all
-		if m := markettest.Get(markettest.Call[market.Model](ctx, b.Client, "GET /v1/models/"+sim.DefaultModel, nil))(t); m.Lanes < lanes-sampled-gated/10 {
-			return "no survey"
-		}
-		return ""
-	})
+	b.surveyed(lanes - sampled - gated/10) // so that the peak holds a survey of them all
 	copyLanes(t, db, lanes-sampled, lanes, time.Now)
 	markettest.Await(t, func() string {
 		return map[bool]string{true: "no sample"}[b.metric(`llm_verify_probe_requests_total{kind="sample"`) < 50]
 	})
-	b.rate("requests of paced samples", "llm_verify_probe_requests_total", func() { finished("sample", sampled*9/10) })
-	finished("sample", sampled)
+	b.rate("requests of paced samples", "llm_verify_probe_requests_total", func() { b.finished("sample", sampled*9/10) })
+	b.finished("sample", sampled)
 
 	listing, deep := "GET /v1/listing?limit=100&model="+sim.DefaultModel, market.Page[market.Entry]{}
 	for range lanes / 1000 {
