@@ -241,9 +241,14 @@ type LaneQuery struct {
 // Lanes lists the lanes that the caller may see.
 func (s *Service) Lanes(ctx context.Context, by *Token, q LaneQuery) (Page[Lane], error) {
 	var f store.Filter
-	f.If("state = %s", string(q.State))
+	// An owner has few lanes, which SQLite does not know. Hiding the other columns from their indexes makes it use the owner's.
+	hide := ""
+	if q.Owner != "" || by.Owner != "" {
+		hide = " || ''"
+	}
+	f.If("state"+hide+" = %s", string(q.State))
+	f.If("model"+hide+" = %s", q.Model)
 	f.If("owner = %s", q.Owner)
-	f.If("model = %s", q.Model)
 	f.If("id > %s", q.After)
 	for word := range strings.FieldsSeq(strings.ToLower(q.Search)) {
 		f.And(`words LIKE %s ESCAPE '!'`, "%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(word)+"%")

@@ -3,6 +3,7 @@ package market
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -50,9 +51,9 @@ type peer struct {
 	reputation     Reputation
 }
 
-func (s *Service) peers(ctx context.Context, model string) ([]*peer, scoring.Profile, error) {
+func (s *Service) peers(ctx context.Context, model, limit string) ([]*peer, scoring.Profile, error) {
 	peers, err := store.Rows(ctx, s.db, func(p *peer) []any { return []any{store.JSON{Of: p}, &p.reputation.Settled, &p.reputation.Deviated} },
-		withReputation+` WHERE model = $1 AND place IS NOT NULL`, model)
+		withReputation+` WHERE model = $1 AND place IS NOT NULL`+limit, model)
 	traits := make([]scoring.Traits, len(peers))
 	for i, p := range peers {
 		traits[i] = p.Traits
@@ -62,7 +63,7 @@ func (s *Service) peers(ctx context.Context, model string) ([]*peer, scoring.Pro
 
 // survey sets each of a model's lanes beside the others, lets stale evidence decay, and renews the model's reference.
 func (s *Service) survey(ctx context.Context, name string) error {
-	peers, profile, err := s.peers(ctx, name)
+	peers, profile, err := s.peers(ctx, name, "")
 	if err != nil {
 		return err
 	}
@@ -156,9 +157,10 @@ type Peer struct {
 	Positions []scoring.Position `json:"positions" doc:"Empty until the model has eight lanes."`
 }
 
-// Peers returns the live profile of a model, and each of its lanes on the market.
-func (s *Service) Peers(ctx context.Context, model string) ([]Peer, scoring.Profile, error) {
-	peers, profile, err := s.peers(ctx, model)
+// Peers returns a model's lanes on the market, and their live profile. Of more
+// than most it takes the first by id, which is a hash and so draws evenly.
+func (s *Service) Peers(ctx context.Context, model string, most int) ([]Peer, scoring.Profile, error) {
+	peers, profile, err := s.peers(ctx, model, fmt.Sprint(" ORDER BY id LIMIT ", most))
 	all := make([]Peer, len(peers))
 	for i, p := range peers {
 		all[i] = Peer{p.ID, p.Owner, p.Traits, profile.Without(p.Traits).Place(p.Traits)}

@@ -25,17 +25,16 @@ func TestTheWalkthrough(t *testing.T) {
 	service := "127.0.0.1:" + testenv.FreePort(t)
 	section := strings.NewReplacer("8080", testenv.FreePort(t), "127.0.0.1:8470", service).Replace(strings.Split(page, "\n## ")[1])
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)
-	if len(blocks) != 4 {
+	if len(blocks) != 6 {
 		t.Fatalf("the section has %d blocks of commands", len(blocks))
 	}
-	// A reader waits for the service to start, and for the gate to end.
-	script := "set -e; trap 'kill $(jobs -p)' EXIT\n" + blocks[0][1] +
-		"curl -sf --retry 60 --retry-delay 1 --retry-connrefused " + service + "/healthz\n" + blocks[1][1] +
-		"for _ in $(seq 120); do (" + blocks[2][1] + ") | grep pass && break; sleep 1; done\n" + blocks[3][1]
+	// A reader waits for the gate to end.
+	script := "set -e; trap 'kill $(jobs -p)' EXIT\n" + blocks[0][1] + blocks[1][1] +
+		"for _ in $(seq 300); do (" + blocks[2][1] + `) | grep -v '"outcome":null' && break; sleep 1; done` + "\n" + blocks[3][1] + blocks[4][1] + blocks[5][1]
 	shell := exec.CommandContext(t.Context(), testenv.Program(t, "bash"), "-c", script)
-	shell.Dir, shell.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "LLM_VERIFY_LISTEN="+service)
+	shell.Dir, shell.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "LLM_VERIFY_LISTEN="+service, "LLM_VERIFY_LANG=en")
 	out, err := shell.CombinedOutput()
-	for _, want := range []string{"First token", `"device":"laptop-1"`, "the same as the stored one"} {
+	for _, want := range []string{"First token", `"device":"laptop-1"`, "the same as the stored one", `"cost":"0.000024"`, `"enrolment_run"`} {
 		if err != nil || !strings.Contains(string(out), want) {
 			t.Fatalf("%v; want %q in:\n%s", err, want, out)
 		}

@@ -42,7 +42,7 @@ func Start(ctx context.Context, binary, dir string, env []string, flags ...strin
 		return nil, err
 	}
 	defer log.Close()
-	p := &Process{Cmd: exec.CommandContext(ctx, binary, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
+	p := &Process{Cmd: exec.CommandContext(ctx, binary, append([]string{"serve", "--lang", "en", "--listen", "127.0.0.1:0"}, flags...)...)}
 	p.Dir, p.Env, p.Stderr = dir, append(os.Environ(), env...), log
 	out, err := p.StdoutPipe()
 	if err == nil {

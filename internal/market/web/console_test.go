@@ -119,7 +119,7 @@ func (o *tour) read() {
 		dots             int
 	}{
 		{"lanes", "/", hostile, 0},
-		{"models", "/models", "Last drop upstream", 0},
+		{"models", "/models", "house-blend-7b", 0},
 		{"lane", "/lanes/" + o.cheat.ID, "e-value", 1},
 		{"peers", "/models/" + sim.DefaultModel, "accuracy on easy questions", 3},
 		{"problem", "/lanes/lane_none", "There is nothing at this address.", 0},

@@ -158,12 +158,15 @@ func (v *visit) models() error {
 	return v.show(http.StatusOK, "models", "models", page)
 }
 
+// mostPeers bounds what a model's page reads.
+const mostPeers = 1000
+
 func (v *visit) model() error {
 	m, err := v.service.Model(v.r.Context(), v.r.PathValue("name"))
 	if err != nil {
 		return err
 	}
-	peers, profile, err := v.service.Peers(v.r.Context(), m.Name)
+	peers, profile, err := v.service.Peers(v.r.Context(), m.Name, mostPeers)
 	if err != nil {
 		return err
 	}
@@ -174,10 +177,13 @@ func (v *visit) model() error {
 	}
 	page := struct {
 		*market.Model
-		Listed, Fewest int
-		Plots          []templates.Plot
-		Outliers       []outlier
-	}{Model: m, Listed: len(peers), Fewest: scoring.FewestPeers, Plots: peerPlots(v.Phrases, peers, profile)}
+		Listed, Shown, Fewest int
+		Plots                 []templates.Plot
+		Outliers              []outlier
+	}{Model: m, Listed: len(peers), Shown: len(peers), Fewest: scoring.FewestPeers, Plots: peerPlots(v.Phrases, peers, profile)}
+	if len(peers) == mostPeers {
+		page.Listed = max(m.Lanes, mostPeers)
+	}
 	for _, peer := range peers {
 		for _, p := range peer.Positions {
 			if p.Far() && len(page.Outliers) < 100 {

@@ -70,7 +70,7 @@ func peerPlots(words probes.Phrases, peers []market.Peer, profile scoring.Profil
 		}
 		plots = append(plots, templates.Plot{
 			Label: words.Say("Each lane’s %s", trait.Label(words)), X: templates.Axis{Title: words.Say("lanes, from lowest to highest"), Whole: true}, Y: y,
-			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: words.Say("mean"), Tone: templates.Quiet, Below: trait.IsAccuracy()}},
+			Series: []templates.Series{usual, far}, Rules: []templates.Rule{{Y: scale * profile[trait].Mean, Label: words.Say("mean"), Tone: templates.Quiet}},
 		})
 	}
 	return plots
