@@ -85,11 +85,18 @@ func (r *recorder) RoundTrip(in *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {kind}}, Body: io.NopCloser(bytes.NewReader(body))}, nil
 }
 
+// reasoningRoom is what a run adds to each limit for a model sold as one that reasons.
+// It is taken off again, since a small model that loops would fill it for many minutes.
+const reasoningRoom = 4096
+
 // reply records a request unstreamed and, at temperature 0, with log probabilities: neither changes its text.
 func (r *recorder) reply(in *http.Request, request wire.Request) ([]byte, error) {
 	name, greedy := request.Model, request.Temperature != nil && *request.Temperature == 0
 	h := r.hosts[name]
 	request.Model, request.Stream, request.StreamUsage, request.System = h.model, false, false, h.system+request.System
+	if request.MaxTokens > reasoningRoom {
+		request.MaxTokens -= reasoningRoom
+	}
 	if request.Logprobs, request.TopLogprobs = false, 0; greedy {
 		request.Logprobs, request.TopLogprobs = true, 5
 	}
