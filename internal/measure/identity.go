@@ -170,6 +170,8 @@ type result struct {
 	outcome          scoring.Outcome
 	differs          bool
 	requests, tokens int
+	// trusted counts the requests, among those, that went to a live reference.
+	trusted int
 }
 
 // compare counts every identity request, to the lane and to a live reference.
@@ -183,6 +185,9 @@ func compare(ctx context.Context, cfg llmverify.Config) (result, error) {
 	for _, x := range r.Transcript.Exchanges {
 		if spent := x.Last().Spent; x.Step != "ping" && x.Step != "easy/0" {
 			res.requests, res.tokens = res.requests+1, res.tokens+int(spent.InputTokens+spent.OutputTokens)
+			if x.To == probes.Reference {
+				res.trusted++
+			}
 		}
 	}
 	return res, nil
@@ -201,6 +206,9 @@ func trialRow(name string, within int, all []result) {
 	if n := count(all, func(r result) bool { return r.outcome == scoring.Pass && r.differs }); n > 0 {
 		passed += fmt.Sprintf(" (%d as differing)", n)
 	}
-	row(name, len(all), failed, ended(scoring.Watch), ended(scoring.Inconclusive), passed,
-		median(all, func(r result) int { return r.requests }), median(all, func(r result) int { return r.tokens }))
+	requests := fmt.Sprint(median(all, func(r result) int { return r.requests }))
+	if all[0].trusted > 0 {
+		requests += fmt.Sprintf(" (%d to the lane)", median(all, func(r result) int { return r.requests - r.trusted }))
+	}
+	row(name, len(all), failed, ended(scoring.Watch), ended(scoring.Inconclusive), passed, requests, median(all, func(r result) int { return r.tokens }))
 }
