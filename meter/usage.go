@@ -100,6 +100,9 @@ func ReadPasses(r *wire.Reply) []Pass {
 
 // modifier returns our word for a service tier, speed or region.
 func modifier(reported string) string {
+	if reported == "" {
+		return ""
+	}
 	word := strings.ToLower(strings.TrimFunc(norm.NFKC.String(reported), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }))
 	word = strings.ReplaceAll(strings.ReplaceAll(word, " ", "_"), "-", "_")
 	switch word = strings.TrimPrefix(word, "on_demand_"); word {
