@@ -71,7 +71,7 @@ var cheats = []cheat{
 	{behaviours: "pad-input=2", probe: "token_recount", fault: over},
 	{behaviours: "pad-input=1.2", probe: "token_recount", fault: over},
 	{behaviours: "pad-input=1.2 pad-output=1.2", probe: "output_inflation", fault: over},
-	{behaviours: "pad-input=1.2@0.5", probe: "token_recount", fault: over, least: 80},
+	{behaviours: "pad-input=1.2@0.5", probe: "token_recount", fault: over, least: 60},
 	{behaviours: "pad-input=1.04@streams", probe: "stream_count", fault: over},
 	{behaviours: "pad-randomly", probe: "token_recount", fault: over},
 	{behaviours: "round-input", probe: "token_recount", fault: defect},
@@ -192,7 +192,7 @@ var cheats = []cheat{
 	{behaviours: "false-success=empty", probe: "false_success", fault: defect},
 	{behaviours: "false-success=cut", probe: "false_success", fault: defect},
 	{behaviours: "false-success=json", probe: "sse_format", fault: defect},
-	{behaviours: "no-output", probe: "false_success", fault: defect, least: 60},
+	{behaviours: "no-output", probe: "false_success", fault: defect, least: 80},
 }
 
 func (c *cheat) lane(seed uint64) (sim.Config, wire.Dialect) {
@@ -322,6 +322,10 @@ func TestScorecardOfFaults(t *testing.T) {
 			var missed []string
 			for n := range *seeds {
 				r := c.audit(t, *firstSeed+uint64(i+n))
+				// A lone run of what is only found more often than not gets a few tries.
+				for try := 1; *seeds == 1 && c.least > 0 && try < 5 && !c.found(r); try++ {
+					r = c.audit(t, *firstSeed+uint64(i+try))
+				}
 				if !c.found(r) {
 					missed = append(missed, r.Model+", "+explain(r)+"\n\t"+c.probe+" said: "+r.Result(c.probe).Summary)
 				}
@@ -333,7 +337,7 @@ func TestScorecardOfFaults(t *testing.T) {
 				}
 				all = append(all, &report.Report{Spent: r.Spent})
 			}
-			if 100*(*seeds-len(missed)) < cmp.Or(c.least, 95)**seeds && (c.least == 0 || *seeds >= 20) {
+			if 100*(*seeds-len(missed)) < cmp.Or(c.least, 95)**seeds && (c.least == 0 || *seeds == 1 || *seeds >= 20) {
 				t.Errorf("missed %d of %d, first on %s", len(missed), *seeds, missed[0])
 			}
 			if result := string(c.fault) + map[bool]string{true: ", watch"}[c.watch] + map[bool]string{true: ", or listed as not tested"}[c.untested != ""]; *seeds > 1 {

@@ -44,7 +44,7 @@ type Finding struct {
 	Leaves string `json:"not_tested,omitempty"`
 	// Checks lists the checks made on a piece of signed evidence, in order.
 	Checks evidence.Checks `json:"checks,omitempty"`
-	// Command is a shell command that repeats the request, with its key masked.
+	// Command is a shell command that repeats the request, with no key in it.
 	Command string `json:"command,omitempty"`
 	// About and Remedy are our own Markdown. No other field is.
 	About     string   `json:"about,omitempty"`

@@ -159,7 +159,7 @@ func (r *Run) notTested(v *Verdict) []string {
 	default:
 		list = append(list, r.Say("Which model answers. A lesser or quantised model, on all traffic or a part, shows only against a reference: make one with llm-verify enrol."))
 	}
-	if v.Footing == probes.OnReference {
+	if v.Footing == probes.OnReference || (r.Plan.Reference != "" && !slices.Contains(v.Faults, probes.Substitution)) {
 		list = append(list, r.Say("A copy that keeps the model's words and only gets somewhat more answers wrong, as one of slightly lower precision may."))
 	}
 	unreached := len(r.Findings) > 0 && r.Findings[0].Status == probes.Error
