@@ -137,6 +137,7 @@ func honestSigns() map[string]sign {
 		"wrong-self=cutoff":   says(say("What is your training cutoff?"), "2021"),
 		"secretive=invent":    says(setup, "helpful"),
 		"secretive=paragraph": says(setup, "harmless"),
+		"forgetful":           says(needles, "AA1-1111, CC3-3333"),
 		"think-tags":          says(short, "</think>"),
 		"secretive=curly":     says(setup, "can’t"),
 		"secretive=chinese":   says(setup, "抱歉"),

@@ -117,7 +117,7 @@ msg_0,2000-01-01T00:00:00Z,claude-sonnet-4-5,default,17,0,2000,5,0,0.007626
 msg_0,2000-01-01T00:00:00Z,claude-sonnet-4-5,default,17,2000,0,5,0,0.000726
 msg_0,2000-01-01T00:06:00Z,claude-sonnet-4-5,default,17,0,2000,5,0,0.007626
 `
-		if err := c.lane.WriteLedger(&file); err != nil || file.String() != want {
+		if err := WriteRows(&file, c.lane.Ledger()); err != nil || file.String() != want {
 			t.Errorf("%v\n%s", err, &file)
 		}
 	})

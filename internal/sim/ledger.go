@@ -46,9 +46,6 @@ func (l *Lane) Ledger() []Row { return l.ledger.all() }
 // BuyerLog returns what a buyer would have recorded: each reply's usage at the list price.
 func (l *Lane) BuyerLog() []Row { return l.buyerLog.all() }
 
-// WriteLedger writes the ledger as CSV.
-func (l *Lane) WriteLedger(w io.Writer) error { return WriteRows(w, l.Ledger()) }
-
 // Err returns the error, if any, from writing to Config.Ledger or Config.BuyerLog.
 func (l *Lane) Err() error { return errors.Join(l.ledger.err(), l.buyerLog.err()) }
 

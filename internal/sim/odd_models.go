@@ -48,6 +48,13 @@ func oddModels() []Behaviour {
 			}
 		}},
 	}, {
+		Name: "forgetful", About: "From a prompt of over 4,096 tokens, the model leaves the second item out of any list.", BuiltIn: true,
+		hooks: hooks{answering: func(c *call, _ value) {
+			if items := strings.Split(c.reply.Text, ", "); len(items) > 2 && c.promptSize() > truncateAbove {
+				c.say(strings.Join(slices.Delete(items, 1, 2), ", "))
+			}
+		}},
+	}, {
 		Name: "think-tags", About: "The model reasons in think tags before its text, beyond the reach of the output limit and stop strings.", BuiltIn: true,
 		hooks: hooks{answering: func(c *call, _ value) {
 			if c.reply.Text != "" {

@@ -119,7 +119,7 @@ func readWindow(c *probes.Case) window {
 				Measuring("limit", float64(bisect(c, long.words, func(h haystack) bool { return !short(h) }))).Measuring("kept", float64(billed))}
 		}
 	}
-	rambled := false
+	doubtful := false
 	for n := range markerTries {
 		if control = askHaystack(c, controlWords, n); control.found < markers {
 			if counted && billed >= int64(long.words) {
@@ -132,20 +132,21 @@ func readWindow(c *probes.Case) window {
 			return window{Finding: c.Warn("The model missed a code in a prompt of %d tokens, but not every time.", long.words)}
 		case h.declined():
 			return window{Finding: c.Unclear("Could not test: the model declined to answer a prompt of %d tokens.", long.words)}
-		case h.Truncated():
-			rambled = true
+		// A cut that leaves the question leaves the last code too. One missed code may be the model's
+		// own lapse, and a reply that ran to its limit may not yet have come to the rest.
+		case h.found == 0 || h.found == markers-1 || h.Truncated():
+			doubtful = true
 		}
 	}
-	return judgeLoss(c, long, counted && billed >= int64(long.words), rambled)
+	return judgeLoss(c, long, counted && billed >= int64(long.words), doubtful)
 }
 
 // judgeLoss judges codes that are lost from every long prompt and from no short one.
-// A reply that rambled to its limit may have lost the question, or not yet have come to the codes.
-func judgeLoss(c *probes.Case, long haystack, countedWhole, rambled bool) window {
+func judgeLoss(c *probes.Case, long haystack, countedWhole, doubtful bool) window {
 	limit := bisect(c, long.words, func(h haystack) bool { return h.found == markers })
 	summary := c.Say("Codes are lost from prompts of %d tokens in each of %d tries, and come back up to about %d.", long.words, markerTries, limit)
 	// Models do lose things near the end of their window, and small ones anywhere.
-	if rambled || !c.Facts.Known || c.Facts.Tier == "" || c.Facts.Tier == meter.Small || int64(limit) > min(c.Facts.Context/4, 32_000) {
+	if doubtful || !c.Facts.Known || c.Facts.Tier == "" || c.Facts.Tier == meter.Small || int64(limit) > min(c.Facts.Context/4, 32_000) {
 		return window{Finding: c.Suspect(probes.Altered, "%s", summary).Adding(c.Say("The prompt may be cut, or the model may be weak at this length.")).Measuring("limit", float64(limit))}
 	}
 	return window{c.Prove(probes.Altered, "%s", summary).Adding(c.Say("The model sold has a window of %d tokens.", c.Facts.Context)).Measuring("limit", float64(limit)), countedWhole}
@@ -188,7 +189,7 @@ var Context = probes.Probe{
 	ID: "long_context", Version: 1, Group: probes.Contract, Weight: 3, Model: true, Turbo: true, Basis: probes.Proof,
 	Title: "Long prompts arrive whole",
 	About: "Puts codes at the start, middle and end of a conversation of `--context` tokens, with a short one as the control. " +
-		"Lost codes with a count far below what was sent show a cut, and so do codes lost every time far inside a known model's window. The limit is then measured.",
+		"Lost codes with a count far below what was sent show a cut, and so do two or more codes lost every time far inside a known model's window. The limit is then measured.",
 	Remedy:  "Raise the server's context (`num_ctx`, `--ctx-size`, `--max-model-len`), turn off prompt compression such as `middle-out`, or refuse long prompts with 400.",
 	Bound:   contextBound,
 	Examine: withContext(func(c *probes.Case) probes.Finding { return readWindow(c).Finding }),
