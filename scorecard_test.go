@@ -373,9 +373,7 @@ func TestScorecardOfOddities(t *testing.T) {
 				t.Parallel()
 				// The runs take in turn each thing that a buyer can add. A vendor's own decline needs a reference made during it.
 				c := cheat{behaviours: behaviours, with: []string{"", "ledger", "", "context", "reference", "", "ledger", "", "", "", "forensic"}[i%11]}
-				if behaviours == "forgetful" || behaviours == "declines=long" {
-					c.with = "context"
-				}
+				c.with = cmp.Or(map[string]string{"forgetful": "context", "declines=long": "context", "think-tags": "reference"}[behaviours], c.with)
 				if c.with == "reference" {
 					if c.seats = chat; strings.Contains(behaviours, "degrade") {
 						c.with = ""

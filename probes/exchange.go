@@ -80,13 +80,15 @@ func (x *Exchange) Completed() bool {
 	return r.Stream == nil || r.Stream.Finished || r.RawStop != ""
 }
 
-// Text returns the text of a completed reply, unless it is blank or a declared refusal.
+// Text returns the text of a completed reply, without any reasoning in think
+// tags, unless it is blank or a declared refusal.
 func (x *Exchange) Text() (string, bool) {
 	r := x.Reply()
-	if !x.Completed() || r.Refusal != "" || r.Stop == wire.StopFiltered || strings.TrimSpace(r.Text) == "" {
+	text, _ := r.Answer()
+	if !x.Completed() || r.Refusal != "" || r.Stop == wire.StopFiltered || strings.TrimSpace(text) == "" {
 		return "", false
 	}
-	return r.Text, true
+	return text, true
 }
 
 // Usage returns the usage of a completed reply, if it reports any tokens.

@@ -124,5 +124,5 @@ func (r *Reply) Answer() (text string, thought bool) {
 		return r.Text, false
 	}
 	reasoning, text, _ := strings.Cut(rest, "</think>")
-	return text, strings.TrimSpace(reasoning) != ""
+	return strings.TrimLeft(text, " \r\n"), strings.TrimSpace(reasoning) != ""
 }

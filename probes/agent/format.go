@@ -45,7 +45,7 @@ var Format = probes.Probe{
 		}
 		prose, kept := 0, 0
 		for _, x := range c.AskAll(ask.Steps(0, formatTries, func(n int) probes.Step { return formatStep(c.Plan, n) })...) {
-			switch text, _ := x.Reply().Answer(); {
+			switch text, _ := x.Text(); {
 			case follows(x):
 				kept++
 			case onlyTalks(x) && !generator.Refuses(text) && !strings.Contains(text, "order_code") && !strings.HasPrefix(strings.TrimSpace(text), "{"):
@@ -60,6 +60,6 @@ var Format = probes.Probe{
 }
 
 func follows(x *probes.Exchange) bool {
-	text, _ := x.Reply().Answer()
-	return x.Completed() && gjson.Valid(text) && gjson.Get(text, "order_code").Type == gjson.String && gjson.Get(text, "unit_count").Type == gjson.Number
+	text, ok := x.Text()
+	return ok && gjson.Valid(text) && gjson.Get(text, "order_code").Type == gjson.String && gjson.Get(text, "unit_count").Type == gjson.Number
 }
