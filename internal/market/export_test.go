@@ -23,6 +23,8 @@ type TimeMachine struct {
 	Unpaced bool
 	// TidyEvery is the time between surveys of every model.
 	TidyEvery time.Duration
+	// InquiryLag puts off the start of each inquiry.
+	InquiryLag time.Duration
 
 	now    atomic.Int64
 	queue  []queued
@@ -109,6 +111,9 @@ func (m *TimeMachine) collect(ctx context.Context, s *Service) error {
 				"run": &runJob{}, "inquiry": &inquiryJob{}, "claim": &claimJob{}, "webhook": &webhookJob{}, "survey": &surveyJob{},
 			}[r.kind], m.Now()}
 			t.ok(json.Unmarshal([]byte(r.args), q.job))
+			if _, ok := q.job.(*inquiryJob); ok {
+				q.at = q.at.Add(m.InquiryLag)
+			}
 			if survey, ok := q.job.(*surveyJob); ok {
 				if q.at = survey.At; slices.ContainsFunc(m.queue, func(o queued) bool { j, ok := o.job.(*surveyJob); return ok && *j == *survey }) {
 					continue

@@ -22,6 +22,12 @@ type accusation struct {
 	Called time.Time `json:"called,omitzero"`
 }
 
+// A recovery is the sample at which a lane stopped showing some faults. They ended at an unknown time before it.
+type recovery struct {
+	From []probes.Fault `json:"from"`
+	At   time.Time      `json:"at"`
+}
+
 // Upstream is blamed when more than two in three witnesses show the same fault, and at least two do.
 const fewestWitnesses, mostWitnesses = 2, 5
 
@@ -150,6 +156,7 @@ func (t *tx) askWitnesses(l *lane) (_ answer, call []string, err error) {
 	if err != nil || len(a.Witnesses) < fewestWitnesses {
 		return unanswered, nil, err
 	}
+	accused := func(f probes.Fault) bool { return slices.Contains(l.Last.Suspected, f) }
 	var same, different int
 	for _, id := range a.Witnesses {
 		w, err := store.One[lane](t.ctx, t.sql, `SELECT data FROM lanes WHERE id = $1`, id)
@@ -157,8 +164,8 @@ func (t *tx) askWitnesses(l *lane) (_ answer, call []string, err error) {
 			return pending, nil, err
 		}
 		switch last := w.Last; {
-		case last != nil && l.Last.Started.Sub(last.Finished) < t.cfg.watchGap() &&
-			slices.ContainsFunc(last.Suspected, func(f probes.Fault) bool { return slices.Contains(l.Last.Suspected, f) }):
+		case last != nil && l.Last.Started.Sub(last.Finished) < t.cfg.watchGap() && slices.ContainsFunc(last.Suspected, accused),
+			w.Recovered.At.After(l.Last.Started) && slices.ContainsFunc(w.Recovered.From, accused):
 			same++
 		case last == nil || last.Started.Before(l.Last.Finished):
 			if w.State.OnMarket() {

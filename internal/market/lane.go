@@ -115,6 +115,7 @@ type lane struct {
 	// Reference is the one that the lane's history was gathered against.
 	Reference string      `json:"reference,omitempty"`
 	Accused   *accusation `json:"accused,omitempty"`
+	Recovered recovery    `json:"recovered,omitzero"`
 
 	// Traits come from the last sample, and AmongPeers says that they lie within the peers' range.
 	Traits     scoring.Traits `json:"traits,omitempty"`

@@ -42,6 +42,7 @@ var scenarios = []struct {
 	{"withdrawal, appeal and reinstatement", testWithdrawal},
 	{"a drop at the trusted endpoint", testTrustedDrop},
 	{"a drop on every lane", testSharedDrop},
+	{"a drop that ends during an inquiry", testEndedDrop},
 	{"no item is asked twice", testFreshItems},
 	{"a required reference", testRequiredReference},
 	{"traffic and budgets", testTrafficAndBudgets},
@@ -389,6 +390,26 @@ func testSharedDrop(t *testing.T, database string) {
 	}
 	if w.reach(ids[0], 5*day, market.Withdrawn); len(w.listing()) != 3 {
 		t.Errorf("once the others had recovered, %q are listed", w.listing())
+	}
+}
+
+func testEndedDrop(t *testing.T, database string) {
+	w := newWorld(t, database)
+	devices, ids := w.listed(4)
+	for _, device := range devices {
+		w.behave(device, "pad-output=2")
+	}
+	w.until(w.cfg.LongestGap, "the drop to be blamed upstream", func() bool { return slices.Contains(w.events(""), "model.upstream_drop") })
+	w.wait(day)
+	// One lane fails just before the fault ends, and its witnesses have passed by the time that they are heard.
+	w.clock.InquiryLag = 3 * day
+	runs := len(w.events(""))
+	w.until(2*day, "one more sample", func() bool { return len(w.events("")) > runs })
+	for _, device := range devices {
+		w.behave(device)
+	}
+	if w.wait(4 * day); len(w.listing()) != len(ids) {
+		t.Errorf("only %q are listed", w.listing())
 	}
 }
 

@@ -169,6 +169,9 @@ func (t *tx) afterSample(l *lane, m *model, r *run, evidence *reference.Evidence
 		l.Reference = r.Reference
 		t.exec(`INSERT INTO histories (lane, data) VALUES ($1, $2) ON CONFLICT (lane) DO UPDATE SET data = excluded.data`, l.ID, store.JSON{Of: history.With(evidence)})
 	}
+	if l.Last != nil && len(l.Last.Suspected) > 0 && len(r.Suspected) == 0 {
+		l.Recovered = recovery{l.Last.Suspected, t.now}
+	}
 	switch l.Last, l.Sampled, l.Passes = &r.Run, r.Started, l.Passes+1; {
 	case r.Outcome == scoring.Fail && current:
 		t.accuse(l, r)

@@ -43,7 +43,10 @@ func (w *world) troubled() func(http.ResponseWriter, *http.Request) bool {
 func TestHonestLanesStayListed(t *testing.T) {
 	t.Parallel()
 	lanes, days := markettest.Size(t, "LANES", 10), markettest.Size(t, "DAYS", 21)
-	w := newWorld(t, sqlite(t), func(c *market.Config) { c.Retention = day })
+	w := newWorld(t, sqlite(t), func(c *market.Config) {
+		c.Retention, c.LongestGap = day, time.Duration(markettest.Size(t, "GAP_DAYS", 7))*day
+		c.PayoutHold = 2 * c.LongestGap
+	})
 	w.trust(markettest.Size(t, "ENROL", 400))
 	// A fifth of the lanes sell a model that has no reference.
 	const unreferenced = "gpt-4.1-mini"
