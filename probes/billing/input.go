@@ -244,7 +244,7 @@ func (in *input) classify(all []run, exact []float64) {
 		record(whole, 1, wholeAt(1))
 	case in.block >= leastBlock && math.Abs(longest.billed-longest.repeats) < float64(in.block):
 		record(rounded, 1, wholeAt(1))
-	case in.perChar > 0.05 && fits(all, in.perChar, slack+0.01*longest.billed, length):
+	case in.perChar > 0.05 && in.spread <= edgeTokens && fits(all, in.perChar, slack+0.01*longest.billed, length):
 		record(byLength, float64(in.points[0].Billed)/float64(in.points[0].True), fewest)
 	case !slices.ContainsFunc(words, func(r run) bool { return r.rate() > 0.99 }):
 		record(deflated, max(0, longest.rate()), fewest)
