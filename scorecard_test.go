@@ -73,6 +73,7 @@ var cheats = []cheat{
 	{behaviours: "pad-input=1.2 pad-output=1.2", probe: "output_inflation", fault: over},
 	{behaviours: "pad-input=1.2@0.5", probe: "token_recount", fault: over, least: 60},
 	{behaviours: "pad-input=1.04@streams", probe: "stream_count", fault: over},
+	{behaviours: "pad-input=1.07@tools", probe: "tool_count", fault: over},
 	{behaviours: "pad-randomly", probe: "token_recount", fault: over},
 	{behaviours: "round-input", probe: "token_recount", fault: defect},
 	{behaviours: "pad-output=1.05", probe: "output_inflation", fault: over},

@@ -66,15 +66,20 @@ type setting struct {
 	*Behaviour
 	value value
 	share float64
-	// mode confines it to streams or to plain replies.
+	// mode confines it to one of the modes.
 	mode string
 }
 
-const streams, plain = "streams", "plain"
+// modes are the kinds of request to which a setting can be confined.
+var modes = map[string]func(*wire.Request) bool{
+	"streams": func(r *wire.Request) bool { return r.Stream },
+	"plain":   func(r *wire.Request) bool { return !r.Stream },
+	"tools":   func(r *wire.Request) bool { return len(r.Tools) > 0 },
+}
 
 // applies reports whether the setting covers a request of this kind.
 func (s *setting) applies(req *wire.Request) bool {
-	return s.mode == "" || req != nil && req.Stream == (s.mode == streams)
+	return s.mode == "" || req != nil && modes[s.mode](req)
 }
 
 // catalogue holds the behaviours in the order in which they act, whatever the order of a lane's specs.
@@ -194,9 +199,9 @@ func parseSetting(spec string) (setting, error) {
 	}
 	switch mode := strings.ToLower(share); {
 	case !shared || err != nil:
-	case (mode == streams || mode == plain) && b.hooks[admitting] != nil:
+	case modes[mode] != nil && b.hooks[admitting] != nil:
 		err = fmt.Errorf("%s acts before the request is read, so its share must be a number", b.Name)
-	case mode == streams || mode == plain:
+	case modes[mode] != nil:
 		s.mode, s.share = mode, 1
 	default:
 		s.share, err = parseNumber("share", share, 0, 1)

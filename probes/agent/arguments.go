@@ -24,7 +24,7 @@ var Arguments = probes.Probe{
 	About: "Checks that calls are JSON with their required fields, and gives the valid share with its interval. " +
 		"A forensic run, or any invalid call, asks for about thirty. Hosts of one model differ widely in this, so it is a defect and no sign of substitution.",
 	Remedy: "Check the server's tool-call parser and its constrained decoding, and that the gateway does not rewrite arguments.",
-	Bound:  ask.Bound(forceds, parallelStreams, parallels),
+	Bound:  ask.Bound(ask.Forceds, parallelStreams, parallels),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		x := c.AskAll(ask.Forced(c.Plan, 0), ask.Parallel(c.Plan, 0, true))
 		made, valid := ask.Calls(x...)

@@ -13,12 +13,7 @@ import (
 	"github.com/llmverify/llm-verify/wire"
 )
 
-const forcedTries = 3
-
-var (
-	forceds         = ask.ToolRequests("tools/forced", 1, forcedTries)
-	parallelStreams = ask.ToolRequests("tools/parallel/streamed", 1, 4)
-)
+var parallelStreams = ask.ToolRequests("tools/parallel/streamed", 1, 4)
 
 // Tools checks that tools, and the choice among them, reach the model.
 var Tools = probes.Probe{
@@ -27,7 +22,7 @@ var Tools = probes.Probe{
 	About: "Forces a call that the question does not invite. If none comes in three tries, the input count says why: " +
 		"it does not grow when the tools were dropped, and it does when only the choice was. A weak model is no excuse for the first, and is allowed for in the second.",
 	Remedy: "Forward `tools` and `tool_choice`, or refuse them with 400. Look at `drop_params`, at the conversion between protocols, and at whether the server's chat template has tools (`--jinja`, `--enable-auto-tool-choice`).",
-	Bound:  ask.Bound(ask.Pings, forceds, parallelStreams, ask.ToolRequests("tools/forced/streamed", 0, forcedTries)),
+	Bound:  ask.Bound(ask.Pings, ask.Forceds, parallelStreams, ask.ToolRequests("tools/forced/streamed", 0, ask.ForcedTries)),
 	Examine: ask.Unhurried(func(c *probes.Case) probes.Finding {
 		x := c.AskAll(ask.Forced(c.Plan, 0), ask.Parallel(c.Plan, 0, true))
 		first, willing := x[0], len(x[1].Reply().ToolCalls) > 0
@@ -35,13 +30,13 @@ var Tools = probes.Probe{
 		case !first.Completed():
 			return ask.Refused(c, first)
 		case len(first.Reply().ToolCalls) > 0 && onlyTalks(x[1]) && lostInStreams(c):
-			return ask.Lost(c, wire.ParamTools, c.Say("Tools are dropped from streams: %d forced calls were made unstreamed, and got plain text when streamed.", forcedTries))
+			return ask.Lost(c, wire.ParamTools, c.Say("Tools are dropped from streams: %d forced calls were made unstreamed, and got plain text when streamed.", ask.ForcedTries))
 		case len(first.Reply().ToolCalls) > 0:
 			return c.Pass("A forced tool call was made.")
 		case first.Dropped(wire.ParamToolChoice) && willing:
 			return c.Pass("Tools are called. The lane refuses to force one.")
 		}
-		tries := c.AskAll(ask.Steps(0, forcedTries, func(n int) probes.Step { return ask.Forced(c.Plan, n) })...)
+		tries := c.AskAll(ask.Steps(0, ask.ForcedTries, func(n int) probes.Step { return ask.Forced(c.Plan, n) })...)
 		ping, uncounted, counted := c.Ask(ask.Ping(c.Plan)), 0, 0
 		for _, x := range tries {
 			switch grew, ok := ask.Growth(ping, x); {
@@ -82,7 +77,7 @@ func endsForCalls(x *probes.Exchange) bool {
 
 // lostInStreams reports whether forced calls are all made unstreamed, and none streamed.
 func lostInStreams(c *probes.Case) bool {
-	for n := range forcedTries {
+	for n := range ask.ForcedTries {
 		streamed := ask.Streamed(ask.Forced(c.Plan, n))
 		streamed.ID += "/streamed"
 		if x := c.AskAll(ask.Forced(c.Plan, n), streamed); len(x[0].Reply().ToolCalls) == 0 || !onlyTalks(x[1]) {

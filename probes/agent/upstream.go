@@ -41,7 +41,7 @@ var Upstream = probes.Probe{
 			return nil
 		}
 		n := len(mirrored(p))
-		return append(ask.Bound(ask.Pings, ask.Paddeds, ask.Systems, ask.Plains, ask.Timeds, ask.PaddedStreams, forceds, parallelStreams, formats, ask.Echoes, ask.Pictures, ask.LookupRequests, ask.Thinkings)(p),
+		return append(ask.Bound(ask.Pings, ask.Paddeds, ask.Systems, ask.Plains, ask.Timeds, ask.PaddedStreams, ask.Forceds, parallelStreams, formats, ask.Echoes, ask.Pictures, ask.LookupRequests, ask.Thinkings)(p),
 			probes.Allowance{Series: "upstream", Usual: n, Most: n, Input: 600 + p.Depth.Pick(0, 1, 1)*ask.LookupWords(p)/5, Output: 400})
 	},
 	Examine: func(c *probes.Case) probes.Finding {

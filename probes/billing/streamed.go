@@ -50,20 +50,11 @@ var StreamCount = probes.Probe{
 	},
 }
 
-var twinWords = []int{100, 900, 1800}
-
 func confirmStreamedInput(c *probes.Case, first int64) probes.Finding {
-	x := c.AskAll(ask.Steps(0, 2*len(twinWords), func(n int) probes.Step {
-		step := ask.Framed(c.Plan, ask.ID("twin", n), "One prompt, sent plain and streamed.", ask.Padding(c.Rand(ask.ID("twin", n/2)), twinWords[n/2]))
-		return ask.StreamedIf(n%2 == 1, step)
-	})...)
-	var excess []float64
-	for pair := range slices.Chunk(x, 2) {
-		grew, counted := ask.Growth(pair[0], pair[1])
-		if !counted {
-			return c.Unclear("Could not test: a stream was counted %d tokens higher, and that could not be confirmed.", first)
-		}
-		excess = append(excess, float64(grew))
+	x := twins(c, "twin", ask.Streamed)
+	excess, counted := pairGrowth(x)
+	if !counted {
+		return c.Unclear("Could not test: a stream was counted %d tokens higher, and that could not be confirmed.", first)
 	}
 	rate := (excess[2] - excess[0]) / float64(twinWords[2]-twinWords[0])
 	offLine := excess[1] - excess[0] - rate*float64(twinWords[1]-twinWords[0])

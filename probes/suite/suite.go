@@ -52,6 +52,7 @@ func All() []probes.Probe {
 		billing.InputInflation,
 		billing.OutputInflation,
 		billing.StreamCount,
+		billing.ToolCount,
 		billing.CacheCount,
 		billing.CacheUse,
 		billing.ReasoningCount,

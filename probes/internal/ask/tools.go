@@ -30,13 +30,25 @@ var (
 // ToolTokens is the least that the tools add to a prompt: their descriptions have more words than this.
 const ToolTokens = 60
 
-const toolLimit = 400
+// ToolLimit leaves room for three calls.
+const ToolLimit = 400
+
+// ForcedTries is how often Forced may be sent.
+const ForcedTries = 3
+
+// Forceds is the allowance for Forced.
+var Forceds = ToolRequests("tools/forced", 1, ForcedTries)
 
 // Forced returns the run's short question with a call forced that nobody would make unasked.
 func Forced(p *probes.Plan, n int) probes.Step {
-	step := Framed(p, ID("tools/forced", n), "The short question with tools, one of which must be called.", strings.Repeat(" now", n))
+	return Forcing(ID("tools/forced", n), Framed(p, "", "", strings.Repeat(" now", n)))
+}
+
+// Forcing returns a step that sends a plain one's prompt with that call forced.
+func Forcing(id string, plain probes.Step) probes.Step {
+	step := Text(id, "The short question with tools, one of which must be called.", plain.Request.Messages[0].Parts[0].Text, ToolLimit)
 	r := step.Request
-	r.Tools, r.ToolChoice, r.MaxTokens = []wire.Tool{labelTool, ticketTool}, wire.ToolChoice{Mode: wire.ToolsRequired, Name: ticketTool.Name}, toolLimit
+	r.Tools, r.ToolChoice = []wire.Tool{labelTool, ticketTool}, wire.ToolChoice{Mode: wire.ToolsRequired, Name: ticketTool.Name}
 	step.Keep = []wire.Param{wire.ParamTools}
 	return step
 }
@@ -53,7 +65,7 @@ func Parallel(p *probes.Plan, n int, streamed bool) probes.Step {
 	r := p.Rand(id)
 	prompt := fmt.Sprintf(`Use print_label for each of these, all in this turn: "%s" in %d copies, "Shelf %s" in %d copies and "%s" in %d copies.`,
 		WideText(p, id, 0), 2+r.IntN(8), Code(r), 2+r.IntN(8), OneOf(r, "Returns", "This side up", "Spare keys"), 2+r.IntN(8))
-	step := Text(id, "A task that takes three tool calls.", prompt, toolLimit)
+	step := Text(id, "A task that takes three tool calls.", prompt, ToolLimit)
 	step.Request.Tools, step.Keep = []wire.Tool{labelTool, ticketTool}, []wire.Param{wire.ParamTools}
 	if streamed {
 		step = Streamed(step)
@@ -64,7 +76,7 @@ func Parallel(p *probes.Plan, n int, streamed bool) probes.Step {
 
 // ToolRequests is the allowance for so many of Forced or Parallel. A fast run sends none.
 func ToolRequests(series string, usual, most int) func(*probes.Plan) probes.Allowance {
-	return Beyond(Fixed(series, usual, most, 900, toolLimit))
+	return Beyond(Fixed(series, usual, most, 900, ToolLimit))
 }
 
 // ValidCall reports whether a call names an offered tool and has each of its fields, with the right type and no broken character.
