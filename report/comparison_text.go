@@ -16,6 +16,11 @@ type comparisonView struct {
 	phrases probes.Phrases
 }
 
+// Score returns a lane's score.
+func (v *comparisonView) Score(of scoring.Verdict) string {
+	return scored(&of, v.say("%.1f", of.Score))
+}
+
 func (c *Comparison) view() *comparisonView { return &comparisonView{c, phrasesOf(c.Lang)} }
 
 func (v *comparisonView) say(sentence string, values ...any) string {
@@ -164,7 +169,7 @@ func (c *Comparison) WriteText(w io.Writer, colour bool) error {
 	for _, m := range c.Models {
 		t.heading(m.Model)
 		for _, l := range v.LanesOf(m) {
-			t.row(cell{}, badgeCell(templates.Status(v.phrases, l.Verdict.Outcome), words), cell{l.Name, bold, names}, cell{v.say("%.1f", l.Verdict.Score), faint, 5}, cell{text: l.Verdict.Reason})
+			t.row(cell{}, badgeCell(templates.Status(v.phrases, l.Verdict.Outcome), words), cell{l.Name, bold, names}, cell{v.Score(l.Verdict), faint, 5}, cell{text: l.Verdict.Reason})
 			if why := v.Deeper(l); why != "" {
 				t.row(cell{}, cell{width: words}, cell{width: names}, cell{width: 5}, cell{text: why, style: faint})
 			}

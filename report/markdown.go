@@ -14,7 +14,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	v, m := r.view(), newMarkdown()
 	m.line("## %s: %s\n", emoji(v.Outcome()), v.Title())
 	m.line("%s\n", r.Verdict.Reason)
-	m.line("| %s | %s | %s |\n|---|---|---|", v.say("Score"), v.say("%.1f of 100", r.Verdict.Score), date(r.StartedAt))
+	m.line("| %s | %s | %s |\n|---|---|---|", v.say("Score"), v.Score(), date(r.StartedAt))
 	for _, l := range v.Overview() {
 		m.line("| **%s** | %s | %s |", l.Topic, emoji(l.Badge), l.Text)
 	}

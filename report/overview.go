@@ -34,6 +34,17 @@ func where(findings []probes.Finding, keep func(*probes.Finding) bool) []probes.
 // Outcome returns the verdict's badge.
 func (v *view) Outcome() templates.Badge { return templates.Status(v.phrases, v.Verdict.Outcome) }
 
+// Score returns the verdict's score out of 100.
+func (v *view) Score() string { return scored(&v.Verdict, v.say("%.1f of 100", v.Verdict.Score)) }
+
+// scored returns a score's text. An inconclusive run shows none, since the little that it tested may all have passed.
+func scored(v *scoring.Verdict, text string) string {
+	if v.Outcome == scoring.Inconclusive {
+		return "–"
+	}
+	return text
+}
+
 // Title names the lane.
 func (v *view) Title() string { return oneLine(v.say("%s at %s", v.ClaimedModel, v.Host)) }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/llmverify/llm-verify/probes"
+	"github.com/llmverify/llm-verify/scoring"
 	"github.com/llmverify/llm-verify/templates"
 )
 
@@ -12,7 +13,11 @@ import (
 // can move the cursor, set a colour or start a line.
 func (r *Report) WriteText(w io.Writer, colour bool) error {
 	v, t := r.view(), newTerminal(w, colour)
-	t.row(verdictCell(v.Outcome()), cell{text: v.Title(), style: bold}, cell{text: v.say("score %.1f", r.Verdict.Score), style: faint})
+	heading := []cell{verdictCell(v.Outcome()), {text: v.Title(), style: bold}}
+	if r.Verdict.Outcome != scoring.Inconclusive {
+		heading = append(heading, cell{text: v.say("score %.1f", r.Verdict.Score), style: faint})
+	}
+	t.row(heading...)
 	t.row(cell{text: r.Verdict.Reason})
 	t.WriteString("\n")
 	lines := v.Overview()
