@@ -247,7 +247,11 @@ func (s *Service) Lanes(ctx context.Context, by *Token, q LaneQuery) (Page[Lane]
 	if q.Owner != "" || by.Owner != "" {
 		hide = " || ''"
 	}
-	f.If("state"+hide+" = %s", string(q.State))
+	if slices.Contains(States(), q.State) {
+		f.And("state" + hide + " = '" + string(q.State) + "'") // PostgreSQL plans for a rare state only if it sees which
+	} else {
+		f.If("state = %s", string(q.State))
+	}
 	f.If("model"+hide+" = %s", q.Model)
 	f.If("owner = %s", q.Owner)
 	f.If("id > %s", q.After)
