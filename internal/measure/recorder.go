@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -89,6 +90,9 @@ func (r *recorder) RoundTrip(in *http.Request) (*http.Response, error) {
 // It is taken off again, since a small model that loops would fill it for many minutes.
 const reasoningRoom = 4096
 
+// ownLimit ends a reply to a request that has no limit, for the same reason.
+const ownLimit = 480
+
 // reply records a request unstreamed and, at temperature 0, with log probabilities: neither changes its text.
 func (r *recorder) reply(in *http.Request, request wire.Request) ([]byte, error) {
 	name, greedy := request.Model, request.Temperature != nil && *request.Temperature == 0
@@ -97,6 +101,7 @@ func (r *recorder) reply(in *http.Request, request wire.Request) ([]byte, error)
 	if request.MaxTokens > reasoningRoom {
 		request.MaxTokens -= reasoningRoom
 	}
+	request.MaxTokens = cmp.Or(request.MaxTokens, ownLimit)
 	if request.Logprobs, request.TopLogprobs = false, 0; greedy {
 		request.Logprobs, request.TopLogprobs = true, 5
 	}
