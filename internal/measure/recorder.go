@@ -38,8 +38,9 @@ type archive struct {
 	turn    sync.Mutex
 }
 
-// pool is how many replies are kept to a request that samples. A run draws from them without replacement.
-const pool = 80
+// pool is how many replies are kept to a request that samples. A run draws from them without
+// replacement. Runs share the replies to a request with a limit over pooledLimit, which are slow to make.
+const pool, pooledLimit = 80, 256
 
 // A recorder is one run's view of an archive. The model that a request names picks the host.
 type recorder struct {
@@ -117,7 +118,7 @@ func (r *recorder) reply(in *http.Request, request wire.Request) ([]byte, error)
 	switch {
 	case r.fresh:
 		key += "-own"
-	case !greedy && n < pool:
+	case !greedy && n < pool && request.MaxTokens <= pooledLimit:
 		n = generator.Rand(r.seed, key).Perm(pool)[n]
 	}
 	path := filepath.Join(r.dir, fmt.Sprintf("%s-%d.json", key, n))
