@@ -56,7 +56,13 @@ func (t *trial) better(s *Skill) bool {
 	}
 	own, pack := s.band(generator.Easy), func(n int) ask.Pack { return ask.Easy(t.Case, n) }
 	if t.fresh != nil {
-		own, pack = t.fresh.skill.Held, func(n int) ask.Pack { return s.pack(t.Case, ask.ID("reference/better", n)) }
+		// If it is streams that differ, plain requests would grade some other model.
+		streamed := t.differsInStreams()
+		own, pack = t.fresh.skill.Held, func(n int) ask.Pack {
+			p := s.pack(t.Case, ask.ID("reference/better", n))
+			p.Step = ask.StreamedIf(streamed, p.Step)
+			return p
+		}
 	}
 	if own.Asked == 0 || own.Right == own.Asked {
 		return false
@@ -78,4 +84,15 @@ func (t *trial) better(s *Skill) bool {
 		}
 	}
 	return true
+}
+
+// differsInStreams reports whether most of the replies that differed were streamed.
+func (ev *Evidence) differsInStreams() bool {
+	streamed := map[bool]int{}
+	for i, score := range ev.alarmed() {
+		if score == stats.Alarm {
+			streamed[ev.Asked[i].Shape == Streamed]++
+		}
+	}
+	return streamed[true] > streamed[false]
 }
