@@ -5,8 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"net/http/httptest"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -27,8 +25,6 @@ var (
 	seeds     = flag.Int("seeds", 1, "runs of each faulty lane; with more than one, the scorecard is printed")
 	honest    = flag.Int("honest", 0, "runs of honest lanes with a pair of oddities, beyond one of each oddity alone")
 	firstSeed = flag.Uint64("first-seed", 0, "the first seed")
-	rustTool  = flag.String("rust", "", "the path of the Rust llm-verify, to measure it on the same lanes")
-	rustSeeds = flag.Int("rust-seeds", 5, "its runs of each lane, which take real time")
 )
 
 // A seat is a model and the protocol it is sold in. Seeds take the seats in turn.
@@ -263,36 +259,6 @@ func (c *cheat) found(r *report.Report) bool {
 	return f.Fault == c.fault && (f.Watch || f.Accuses())
 }
 
-// rust returns how often the Rust llm-verify rejects a lane, or "" if it was not given or cannot speak to it.
-func (c *cheat) rust(t *testing.T) string {
-	t.Helper()
-	if *rustTool == "" {
-		return ""
-	}
-	codes := make(chan int)
-	for n := range uint64(*rustSeeds) {
-		config, dialect := c.lane(*firstSeed + n)
-		// It speaks only these two. A lesser delay keeps its requests, which go one at a time, from taking minutes.
-		config.FirstToken, config.PerToken = 20*time.Millisecond, time.Millisecond
-		lane := httptest.NewServer(must(t, func() (*sim.Lane, error) { return sim.New(config) }))
-		defer lane.Close()
-		run := exec.CommandContext(t.Context(), *rustTool, "--base-url", lane.URL, "--model", config.Model, "--api-key", testKey, "--seed", fmt.Sprint(config.Seed),
-			"--protocol", map[bool]string{true: "anthropic", false: "openai"}[dialect == wire.Anthropic], "--quiet", "-o", t.TempDir(),
-			"--depth", map[bool]string{true: "forensic", false: "balanced"}[strings.Contains(c.with, "forensic")])
-		go func() {
-			_ = run.Run() // the exit code is the result
-			codes <- run.ProcessState.ExitCode()
-		}()
-	}
-	rejected := 0
-	for range *rustSeeds {
-		if code := <-codes; code == 1 || code == 2 {
-			rejected++
-		}
-	}
-	return fmt.Sprintf("%d of %d", rejected, *rustSeeds)
-}
-
 func medianSpend(all []*report.Report) string {
 	var requests, tokens []int64
 	for _, r := range all {
@@ -360,7 +326,7 @@ func oddities() (all []string) {
 
 func TestScorecardOfOddities(t *testing.T) {
 	odd := oddities()
-	lanes := append(slices.Clone(odd), "shown-overhead secretive=paragraph")
+	lanes := append(slices.Clone(odd), "shown-overhead secretive=paragraph", "declines=stories think-tags")
 	for r := rand.New(rand.NewPCG(*firstSeed, 0)); len(lanes) < len(odd)+*honest; {
 		pair := []string{odd[r.IntN(len(odd))], odd[r.IntN(len(odd))]}
 		if _, err := sim.New(sim.Config{Behaviours: pair}); err == nil {
@@ -374,7 +340,7 @@ func TestScorecardOfOddities(t *testing.T) {
 				t.Parallel()
 				// The runs take in turn each thing that a buyer can add. A vendor's own decline needs a reference made during it.
 				c := cheat{behaviours: behaviours, with: []string{"", "ledger", "", "context", "reference", "", "ledger", "", "", "", "forensic"}[i%11]}
-				c.with = cmp.Or(map[string]string{"forgetful": "context", "declines=long": "context", "think-tags": "reference"}[behaviours], c.with)
+				c.with = cmp.Or(map[string]string{"forgetful": "context", "declines=long": "context", "think-tags": "reference", "declines=stories": "reference"}[behaviours], c.with)
 				if c.with == "reference" {
 					if c.seats = chat; strings.Contains(behaviours, "degrade") {
 						c.with = ""
@@ -402,9 +368,8 @@ func TestScorecardOfOddities(t *testing.T) {
 		t.Errorf("%d of %d honest lanes were accused", accused, len(reports))
 	}
 	fmt.Printf("| %d | %d | %d | %d | %d | %d | %s |\n", len(reports), proofs, outcomes[scoring.Fail]-proofs, outcomes[scoring.Watch], outcomes[scoring.Inconclusive], outcomes[scoring.Pass], medianSpend(reports))
-	for _, behaviours := range append([]string{""}, odd...) {
-		if rejected := (&cheat{behaviours: behaviours}).rust(t); rejected != "" && rejected[0] != '0' {
-			fmt.Printf("The Rust tool rejects `%s` in %s.\n", cmp.Or(behaviours, "a plain lane"), rejected)
-		}
+	if *rustTool != "" {
+		flagged := slices.DeleteFunc(slices.Clone(odd), func(behaviours string) bool { return 2*(&cheat{behaviours: behaviours}).rustNotices(t) < *rustSeeds })
+		fmt.Printf("The Rust tool flags a plain lane %s times, and %d of %d oddities more often than not.\n", (&cheat{}).rust(t), len(flagged), len(odd))
 	}
 }

@@ -47,11 +47,12 @@ var CacheReplay = probes.Probe{
 			step := ask.StreamedIf(streamed, ask.Story(c.Plan, ask.ID("replay", n), 8+n))
 			steps = append(steps, step, repeat(step))
 		}
-		return judgePairs(c, c.AskAll(steps...), second != nil)
+		return judgePairs(c, c.AskAll(steps...), second)
 	},
 }
 
-func judgePairs(c *probes.Case, x []*probes.Exchange, seenBefore bool) probes.Finding {
+// judgePairs also counts the repeat that prompted the pairs, if there was one.
+func judgePairs(c *probes.Case, x []*probes.Exchange, earlier *probes.Exchange) probes.Finding {
 	var same, differing []*probes.Exchange
 	for pair := range slices.Chunk(x, 2) {
 		if _, second := twins(pair); second != nil && !ask.Cached(second) {
@@ -60,9 +61,13 @@ func judgePairs(c *probes.Case, x []*probes.Exchange, seenBefore bool) probes.Fi
 			differing = append(differing, pair...)
 		}
 	}
-	repeated := len(same) / 2
-	if seenBefore {
-		repeated++
+	repeated, answers := len(same)/2, map[string]bool{}
+	if earlier != nil {
+		repeated, same = repeated+1, append(same, earlier)
+	}
+	for _, x := range same {
+		answer, _ := x.Text()
+		answers[answer] = true
 	}
 	switch {
 	case repeated == 0 && len(differing) > 0:
@@ -75,8 +80,8 @@ func judgePairs(c *probes.Case, x []*probes.Exchange, seenBefore bool) probes.Fi
 		return c.Warn("One long reply came twice; replies to fresh prompts did not.")
 	}
 	first, second := same[0], same[1]
-	if last := same[len(same)-1]; last != second && !slices.ContainsFunc(same, func(x *probes.Exchange) bool { return x.Reply().Text != last.Reply().Text }) {
-		return c.Suspect(probes.Defect, "Different prompts all got one and the same reply: a standing notice, or a cache that takes them for alike.").Quoting(last.Reply().Text)
+	if len(answers) == 1 {
+		return c.Suspect(probes.Defect, "Different prompts all got one and the same reply: a standing notice, or a cache that takes them for alike.").Quoting(second.Reply().Text)
 	}
 	took := c.Say("The repeat took %d ms, and the first %d ms.", second.Last().Duration().Milliseconds(), first.Last().Duration().Milliseconds())
 	if second.Dropped(wire.ParamTemperature) && second.Last().Micros*4 > first.Last().Micros && first.Reply().ID != second.Reply().ID {

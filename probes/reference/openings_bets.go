@@ -24,10 +24,17 @@ type openingBets struct {
 	repeating, rechecked bool
 	// alarmed holds the replies whose text scored.
 	alarmed []alarm
+	strayed map[string]stray
 	// askLogprobs counts the requests that are to ask for them after an alarm.
 	askLogprobs int
 	noLogprobs  bool
 	off         bool
+}
+
+// A stray is the request that first got a reply which left its path.
+type stray struct {
+	prompt string
+	at     int
 }
 
 type alarm struct {
@@ -39,7 +46,7 @@ type alarm struct {
 const ShuffledTogether = 48
 
 func newOpeningBets(t *trial, bank *Openings) *openingBets {
-	b := &openingBets{trial: t, bank: *bank, askLogprobs: 2, repeating: !bank.steady()}
+	b := &openingBets{trial: t, bank: *bank, strayed: map[string]stray{}, askLogprobs: 2, repeating: !bank.steady()}
 	b.text = t.stream(Text, 4, stats.Null{Calibration: bank.Text, Tolerance: textTolerance})
 	b.logprobs = t.stream(Logprobs, 2, stats.Null{Calibration: bank.Logprobs, Tolerance: logprobTolerance})
 	b.text.Gap = bank.gap()
@@ -137,6 +144,9 @@ func (b *openingBets) observe(o Opening, x *probes.Exchange, askedLogprobs bool)
 		return
 	}
 	l := b.bank.compare(&o, x)
+	if max(l.text, l.logprobs) > stats.Quiet && b.canned(&o, x) {
+		l = likeness{}
+	}
 	excuse := b.excuseFor(x, o.Input, true)
 	b.bet(b.text, Bet{Score: l.text, Unanswered: !l.answered, Announced: askedLogprobs && l.measured, Excuse: excuse})
 	if l.measured {
@@ -154,6 +164,29 @@ func (b *openingBets) observe(o Opening, x *probes.Exchange, askedLogprobs bool)
 		b.queue = append(b.queue, o)
 	}
 }
+
+// canned reports whether another item has left its path with this same reply. It is then a
+// standing notice, which no list of refusals would know, and the earlier bets on it are taken back.
+func (b *openingBets) canned(o *Opening, x *probes.Exchange) bool {
+	reply, _ := x.Text()
+	first, seen := b.strayed[reply]
+	if !seen && probes.Words(reply) >= noticeWords {
+		b.strayed[reply] = stray{o.Prompt, b.at}
+	}
+	if !seen || first.prompt == o.Prompt {
+		return false
+	}
+	for _, s := range []*Stream{b.text, b.logprobs} {
+		if i := slices.IndexFunc(s.Bets, func(bet Bet) bool { return bet.At == first.at }); i >= 0 {
+			s.Bets[i] = Bet{At: first.at, Unanswered: true}
+		}
+	}
+	b.alarmed = slices.DeleteFunc(b.alarmed, func(a alarm) bool { return a.item.Prompt == first.prompt })
+	return true
+}
+
+// A model's own short preamble can come again for any prompt, and is no notice.
+const noticeWords = 6
 
 // greedyTries bounds the requests that greedy makes.
 const greedyTries = 3
