@@ -43,7 +43,7 @@ func (o Options) bound(p *probes.Plan) []probes.Allowance {
 	case o.File == nil:
 		return nil
 	case !o.File.Skill.testable():
-		return []probes.Allowance{shortRequests("reference", usual, most+greedyTries), cutRequests(), ask.Easies(p), ask.Fixed("reference/better", 0, betterTries, 600, 800)(p)}
+		return []probes.Allowance{shortRequests("reference", usual, most+greedyTries), cutRequests(), ask.Easies(p), ask.Fixed("reference/better", 0, easyTries, 600, 800)(p)}
 	case items:
 		return []probes.Allowance{shortRequests("reference", usual-usual/4, most+greedyTries), cutRequests(), questionRequests("reference/questions", usual/4, most+betterTries)}
 	}

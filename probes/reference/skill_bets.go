@@ -45,32 +45,26 @@ func (b *skillBets) next(id string) request {
 	return r
 }
 
-// betterTries bounds the packs that better asks.
-const betterTries = 10
+// The most packs that better asks: easy ones, or those at the edge of the reference's ability.
+const easyTries, betterTries = 10, 24
 
-// better reports whether the lane gets more graded questions right than its
-// reference. It stops asking as soon as the lane is not ahead.
+// better reports whether the lane gets more graded questions right than its reference.
 func (t *trial) better(s *Skill) bool {
-	if s == nil {
+	switch {
+	case s == nil:
 		return false
+	case t.fresh != nil:
+		return t.missesFewer(s)
 	}
-	own, pack := s.band(generator.Easy), func(n int) ask.Pack { return ask.Easy(t.Case, n) }
-	if t.fresh != nil {
-		// If it is streams that differ, plain requests would grade some other model.
-		streamed := t.differsInStreams()
-		own, pack = t.fresh.skill.Held, func(n int) ask.Pack {
-			p := s.pack(t.Case, ask.ID("reference/better", n))
-			p.Step = ask.StreamedIf(streamed, p.Step)
-			return p
-		}
-	}
+	// A reference that cannot do easy questions is beaten by far or not at all, so this stops once the lane is not ahead.
+	own := s.band(generator.Easy)
 	if own.Asked == 0 || own.Right == own.Asked {
 		return false
 	}
 	var lane Accuracy
-	for n := 0; n < betterTries && !t.Waiting(); n++ {
-		lane = lane.plus(accuracy(ask.Packs(t.Case, pack(n))...))
-		if n > 0 || t.fresh != nil { // every run asks the first easy pack
+	for n := 0; n < easyTries && !t.Waiting(); n++ {
+		lane = lane.plus(accuracy(ask.Packs(t.Case, ask.Easy(t.Case, n))...))
+		if n > 0 { // every run asks the first easy pack
 			t.Controls++
 		}
 		pooled := float64(lane.Right+own.Right) / float64(lane.Asked+own.Asked)
@@ -84,6 +78,29 @@ func (t *trial) better(s *Skill) bool {
 		}
 	}
 	return true
+}
+
+// missesFewer is Wald's test of the reference's own rate of misses against half of it.
+// Its bounds are log likelihood ratios: it misjudges about one better lane in twenty, and one equal lane in fifty.
+func (t *trial) missesFewer(s *Skill) bool {
+	const fewer, notBetter, better, likelyBetter = 2, 3, -3.5, -1.5
+	own := t.fresh.skill.Held
+	if own.Wrong == 0 {
+		return false
+	}
+	// If it is streams that differ, plain requests would grade some other model.
+	streamed, misses := t.differsInStreams(), float64(own.Wrong)/float64(own.Right+own.Wrong)
+	var ratio float64
+	for n := 0; n < betterTries && !t.Waiting() && ratio > better && ratio < notBetter; n++ {
+		pack := s.pack(t.Case, ask.ID("reference/better", n))
+		pack.Step = ask.StreamedIf(streamed, pack.Step)
+		lane := accuracy(ask.Packs(t.Case, pack)...)
+		if t.Controls++; lane.Right+lane.Wrong == 0 {
+			break
+		}
+		ratio += float64(lane.Wrong)*math.Log(fewer) + float64(lane.Right)*math.Log(max(1-misses, 0.01)/(1-misses/fewer))
+	}
+	return ratio <= likelyBetter
 }
 
 // differsInStreams reports whether most of the replies that differed were streamed.
