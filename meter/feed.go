@@ -75,7 +75,7 @@ func readFeed(data []byte) (*Prices, error) {
 	}
 	for i := range p.feed {
 		v := &p.feed[i]
-		v.ID = strings.ToLower(strings.TrimSpace(v.ID))
+		v.ID = plainWord(v.ID)
 		var err error
 		if v.api, err = regexp.Compile("^(?:" + cmp.Or(v.APIPattern, "$") + ")"); err != nil {
 			return nil, fmt.Errorf("provider %q: %w", v.ID, err)

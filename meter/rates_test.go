@@ -196,3 +196,12 @@ func TestCheckCache(t *testing.T) {
 		t.Errorf("GPT-4o: cold %+v, warm %+v", cold, warm)
 	}
 }
+
+func TestToleranceFollowsTheSource(t *testing.T) {
+	ours := meter.Count{Tokens: 1000, Low: 1000, High: 1000}
+	for source, want := range map[meter.Source]bool{meter.Reported: true, meter.Exact: false} {
+		if got := meter.Compare(1050, ours, meter.ToleranceFor(source)); got.Flagged != want {
+			t.Errorf("5%% above a count that is %s: %+v", source, got)
+		}
+	}
+}

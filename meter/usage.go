@@ -103,7 +103,7 @@ func modifier(reported string) string {
 	if reported == "" {
 		return ""
 	}
-	word := strings.ToLower(strings.TrimFunc(norm.NFKC.String(reported), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }))
+	word := plainWord(reported)
 	word = strings.ReplaceAll(strings.ReplaceAll(word, " ", "_"), "-", "_")
 	switch word = strings.TrimPrefix(word, "on_demand_"); word {
 	case "default", "standard", "auto", "on_demand", "global", "not_available", "unspecified", "traffic_type_unspecified", "service_tier_unspecified":
@@ -234,4 +234,9 @@ func take(whole *int64, part int64) int64 {
 	part = max(0, min(part, *whole))
 	*whole -= part
 	return part
+}
+
+// plainWord undoes the ways in which people type a name: case, width and punctuation around it.
+func plainWord(typed string) string {
+	return strings.ToLower(strings.TrimFunc(norm.NFKC.String(typed), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }))
 }
